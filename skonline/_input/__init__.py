@@ -1,0 +1,1 @@
+"""Checks of what callers pass in. Every refusal is worded here."""
