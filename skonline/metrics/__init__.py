@@ -1,5 +1,26 @@
 """Metrics that follow a stream in bounded memory, their scorers, and objectives."""
 
-from skonline.metrics._objectives import FBeta, RecallAtPrecision
+from skonline.metrics._areas import StreamingPRAUC, StreamingROCAUC
+from skonline.metrics._confusion import StreamingConfusionNorm, confusion_norm
+from skonline.metrics._f_score import StreamingFScore
 
-__all__ = ["FBeta", "RecallAtPrecision"]
+# The two private classes are here because stored searches name them by this module.
+from skonline.metrics._macro import _MacroAverage  # noqa: F401
+from skonline.metrics._objectives import FBeta, RecallAtPrecision
+from skonline.metrics._scorers import (
+    _StreamingScorer,  # noqa: F401
+    get_scorer,
+    make_streaming_scorer,
+)
+
+__all__ = [
+    "FBeta",
+    "RecallAtPrecision",
+    "StreamingConfusionNorm",
+    "StreamingFScore",
+    "StreamingPRAUC",
+    "StreamingROCAUC",
+    "confusion_norm",
+    "get_scorer",
+    "make_streaming_scorer",
+]

@@ -1,21 +1,9 @@
 """Objectives that take a number. They hold no logic: the solver reads the number."""
 
-import math
 from dataclasses import dataclass
-from numbers import Real
 
+from skonline._input.scores import check_beta, check_positive
 from skonline._persistence import stored_as
-
-
-def positive_number(value: object, name: str, *, at_most: float = math.inf) -> float:
-    """Return `value` as a finite float in (0, at_most], or refuse it by name."""
-    if isinstance(value, bool) or not isinstance(value, Real):
-        raise TypeError(f"{name} must be a number, got {value!r}.")
-    number = float(value)
-    if not (0 < number <= at_most and math.isfinite(number)):
-        limit = "finite" if math.isinf(at_most) else f"at most {at_most:g}"
-        raise ValueError(f"{name} must be above 0 and {limit}, got {value!r}.")
-    return number
 
 
 @stored_as("skonline.metrics")
@@ -42,7 +30,7 @@ class FBeta:
     beta: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "beta", positive_number(self.beta, "beta"))
+        object.__setattr__(self, "beta", check_beta(self.beta))
 
 
 @stored_as("skonline.metrics")
@@ -67,4 +55,4 @@ class RecallAtPrecision:
     p: float
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "p", positive_number(self.p, "p", at_most=1))
+        object.__setattr__(self, "p", check_positive(self.p, "p", at_most=1))

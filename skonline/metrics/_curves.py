@@ -1,0 +1,101 @@
+"""Curves, their areas and the bounds on these, from a histogram that holds both classes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skonline.metrics._histogram import Bins, Floats
+
+
+class Curve(NamedTuple):
+    """The weight of each class at or above each cut, from the highest cut down.
+
+    Entry 0 stands for a cut above all scores, and entry i for the lowest score of the i-th bin.
+    """
+
+    cuts: Floats
+    true_positives: Floats
+    false_positives: Floats
+
+    @classmethod
+    def of(cls, bins: Bins) -> "Curve":
+        """Walk down the bins."""
+        return cls(
+            np.append(np.inf, bins.lowest[::-1]),
+            np.append(0.0, np.cumsum(bins.positive[::-1])),
+            np.append(0.0, np.cumsum(bins.negative[::-1])),
+        )
+
+    @property
+    def recall(self) -> Floats:
+        return self.true_positives / self.true_positives[-1]
+
+    @property
+    def false_positive_rate(self) -> Floats:
+        return self.false_positives / self.false_positives[-1]
+
+    @property
+    def precision(self) -> Floats:
+        """With nothing above the cut, precision repeats its neighbour's."""
+        precision = _precision(self.true_positives[1:], self.false_positives[1:])
+        return np.append(precision[0], precision)
+
+
+class Heights(NamedTuple):
+    """What each bin adds to an area per unit of recall, from the highest bin down.
+
+    `estimate` treats a bin's rows as tied. No order of these rows gives less than `least` or
+    more than `most`.
+    """
+
+    estimate: Floats
+    least: Floats
+    most: Floats
+
+
+def roc_heights(curve: Curve) -> Heights:
+    """A positive row adds the share of negative rows below it, and half of those tied with it."""
+    below = 1 - curve.false_positive_rate
+    return Heights((below[:-1] + below[1:]) / 2, least=below[1:], most=below[:-1])
+
+
+def step_heights(curve: Curve) -> Heights:
+    """A positive row adds the precision at its own score."""
+    tp, fp = curve.true_positives, curve.false_positives
+    # At worst the positives trail the bin's negatives one by one; at best they lead as one tie.
+    return Heights(
+        curve.precision[1:],
+        least=_mean_precision(tp[:-1], tp[1:], fp[1:]),
+        most=_precision(tp[1:], fp[:-1]),
+    )
+
+
+def trapezoid_heights(curve: Curve) -> Heights:
+    """A positive row adds the mean of the precisions at its own score and just above it."""
+    tp, fp, precision = curve.true_positives, curve.false_positives, curve.precision
+    # Precision is concave in the true positives, so trapezoids under it lie between its chord
+    # and its integral.
+    return Heights(
+        (precision[:-1] + precision[1:]) / 2,
+        least=(_precision(tp[:-1], fp[1:]) + _precision(tp[1:], fp[1:])) / 2,
+        most=_mean_precision(tp[:-1], tp[1:], fp[:-1]),
+    )
+
+
+def area(curve: Curve, heights: Floats) -> float:
+    """Sum the heights over recall."""
+    widths = np.diff(curve.true_positives)
+    return float((widths * heights).sum() / widths.sum())
+
+
+def _precision(tp: Floats, fp: Floats) -> Floats:
+    return np.divide(tp, tp + fp, out=np.ones_like(tp), where=fp > 0)
+
+
+def _mean_precision(start: Floats, stop: Floats, fp: Floats) -> Floats:
+    """Return the mean of t / (t + fp) for t from `start` to `stop`."""
+    mean = _precision(start, fp)
+    varies = (stop > start) & (fp > 0)
+    width, start, fp = (stop - start)[varies], start[varies], fp[varies]
+    mean[varies] = 1 - fp / width * np.log1p(width / (start + fp))
+    return np.maximum(mean, 0)

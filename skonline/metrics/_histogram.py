@@ -1,0 +1,79 @@
+"""A mergeable histogram of the scores of positive and negative rows.
+
+Only non-empty bins are kept, in rising order. Each remembers its lowest and highest score, which
+give a curve real cuts and tell true ties from scores that merely share a bin.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+Floats = NDArray[np.float64]
+
+_SIGN_BIT = np.uint64(1 << 63)
+
+
+class Bins(NamedTuple):
+    """For each bin: its range of scores, and the weight of each class in it."""
+
+    lowest: Floats
+    highest: Floats
+    positive: Floats
+    negative: Floats
+
+
+def row_bins(positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> Bins:
+    """Give each row a bin of its own, in any order."""
+    scores = scores + 0.0  # −0.0 becomes 0.0
+    return Bins(scores, scores, weights * positive, weights * ~positive)
+
+
+def join_sigmoid(first: Bins, second: Bins, n_bins: int) -> Bins:
+    """Pool two sets of bins into `n_bins` even ranges of σ(score)."""
+    bins = _in_order(first, second)
+    return _pool(bins, np.minimum(np.floor(expit(bins.lowest) * n_bins), n_bins - 1))
+
+
+def join_adaptive(first: Bins, second: Bins, n_bins: int, shift: int) -> tuple[Bins, int]:
+    """Pool scores that agree but for their low bits; return the bins and the bits dropped.
+
+    The fewest bits, from `shift` on, are dropped that leave at most `n_bins` bins. That number
+    depends on the set of scores alone, and so not on their order or chunks.
+    """
+    bins = _in_order(first, second)
+    keys = _ordered_integers(bins.lowest)
+    if len(keys) > n_bins:
+        # Neighbours share a bin once the shift covers the highest bit in which they differ.
+        # At most n_bins − 1 pairs may stay apart, so the next widest pair must be covered.
+        differences = keys[1:] ^ keys[:-1]
+        shift = max(shift, int(np.partition(differences, -n_bins)[-n_bins]).bit_length())
+    return _pool(bins, keys >> np.uint64(shift)), shift
+
+
+def _ordered_integers(scores: Floats) -> NDArray[np.uint64]:
+    """Map floats to integers with the same order."""
+    bits = scores.view(np.uint64)
+    return np.where(scores < 0, ~bits, bits | _SIGN_BIT)
+
+
+def _in_order(first: Bins, second: Bins) -> Bins:
+    # The stable sort finds sorted runs, so a short chunk costs little more than a copy.
+    order = np.argsort(np.concatenate([first.lowest, second.lowest]), kind="stable")
+    return Bins(*(np.concatenate(pair)[order] for pair in zip(first, second, strict=True)))
+
+
+def _pool(bins: Bins, keys: Floats | NDArray[np.uint64]) -> Bins:
+    """Make one bin of each run of equal keys."""
+    opens = np.ones(len(keys), dtype=bool)
+    opens[1:] = keys[1:] != keys[:-1]
+    if opens.all():
+        return bins
+    starts, target = np.flatnonzero(opens), np.cumsum(opens) - 1
+    return Bins(
+        bins.lowest[starts],
+        np.maximum.reduceat(bins.highest, starts),
+        np.bincount(target, bins.positive).astype(np.float64, copy=False),
+        np.bincount(target, bins.negative).astype(np.float64, copy=False),
+    )

@@ -1,0 +1,107 @@
+"""A binary metric averaged over many classes, each against the rest."""
+
+import copy
+import math
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from skonline._input.scores import (
+    Label,
+    check_known,
+    check_labels,
+    check_length,
+    check_scores,
+    check_weights,
+    sorted_classes,
+)
+from skonline._persistence import stored_as
+from skonline.metrics._areas import StreamingArea
+from skonline.metrics._base import StreamingMetric, read_predictions
+from skonline.metrics._f_score import StreamingFScore
+
+BinaryMetric = StreamingFScore | StreamingArea
+
+
+@stored_as("skonline.metrics")
+class _MacroAverage(StreamingMetric):
+    """The plain mean of `metric` over the classes for which it is defined.
+
+    An area takes one column of scores for each of `classes`. An F-score takes predicted labels,
+    and also counts true labels outside `classes`, which a model can only get wrong.
+    """
+
+    _undefined_when = "too few classes were seen"
+
+    _parts: dict[Label, BinaryMetric]
+
+    def __init__(self, metric: BinaryMetric, classes: list[Label]) -> None:
+        self.metric = metric
+        self.classes = classes
+        self._takes_scores = metric._takes_scores
+        self._clear()
+
+    def update(
+        self, y_true: ArrayLike, response: ArrayLike, sample_weight: ArrayLike | None = None
+    ) -> Self:
+        """Add a chunk of rows. A refused chunk leaves the metric as it was."""
+        if self._takes_scores:
+            self._update_areas(y_true, np.asarray(response), sample_weight)
+        else:
+            self._update_f_scores(y_true, response, sample_weight)
+        return self
+
+    def _update_f_scores(
+        self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None
+    ) -> None:
+        true, predicted, weights = read_predictions(y_true, y_pred, sample_weight)
+        parts = self._parts_over([*self._parts, *true.distinct, *predicted.distinct])
+        for label, part in parts.items():
+            assert isinstance(part, StreamingFScore)
+            part._add(true.equal_to(label), predicted.equal_to(label), weights)
+        self._parts = parts
+
+    def _update_areas(
+        self, y_true: ArrayLike, y_score: np.ndarray, sample_weight: ArrayLike | None
+    ) -> None:
+        true = check_labels(y_true, "y_true")
+        check_length(len(y_score), len(true.codes), "y_score")
+        weights = check_weights(sample_weight, len(y_score))
+        counted = weights > 0
+        true = true.select(counted)
+        check_known(true.distinct, self.classes, "the classifier's classes_")
+        parts = self._parts_over(self.classes)
+        for label, column in zip(self.classes, y_score.T, strict=True):
+            part, scores = parts[label], check_scores(column, "y_score")
+            assert isinstance(part, StreamingArea)
+            part._add(true.equal_to(label), scores[counted], weights[counted])
+        self._parts = parts
+
+    def _parts_over(self, labels: list[Label]) -> dict[Label, BinaryMetric]:
+        """Return a copy of each label's metric, which is empty if the label is new."""
+        return {
+            label: copy.copy(self._parts.get(label, self.metric))
+            for label in sorted_classes(labels)
+        }
+
+    def _clear(self) -> None:
+        self._parts = {}
+
+    def _absorb(self, other: Self) -> None:
+        parts = self._parts_over([*self._parts, *other._parts])
+        for label, theirs in other._parts.items():
+            ours: StreamingMetric = parts[label]
+            ours._absorb(theirs)
+        self._parts = parts
+
+    def _value(self) -> float:
+        values = [part._value() for part in self._parts.values()]
+        defined = [value for value in values if not math.isnan(value)]
+        return math.fsum(defined) / len(defined) if defined else math.nan
+
+    def _settings(self) -> dict[str, object]:
+        return {"classes": self.classes, "metric": type(self.metric), **self.metric._parameters()}
+
+    def __repr__(self) -> str:
+        return f"<macro average of {self.metric!r}>"
