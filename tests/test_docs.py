@@ -24,7 +24,7 @@ def public_objects():
     submodules = [found.name for found in pkgutil.iter_modules(skonline.__path__, "skonline.")]
     for module_name in ["skonline", *(name for name in submodules if "._" not in name)]:
         module = importlib.import_module(module_name)
-        for name in module.__all__:
+        for name in getattr(module, "__all__", ()):
             if not inspect.ismodule(value := getattr(module, name)) and callable(value):
                 yield pytest.param(value, id=f"{module_name}.{name}")
 
