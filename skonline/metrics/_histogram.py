@@ -43,19 +43,31 @@ def join_adaptive(first: Bins, second: Bins, n_bins: int, shift: int) -> tuple[B
     depends on the set of scores alone, and so not on their order or chunks.
     """
     bins = _in_order(first, second)
-    keys = _ordered_integers(bins.lowest)
+    if shift == 0:
+        bins = _pool(bins, bins.lowest)
+        if len(bins.lowest) <= n_bins:
+            return bins, 0
+        shift = 1
+    keys = _keys(bins.lowest)
     if len(keys) > n_bins:
         # Neighbours share a bin once the shift covers the highest bit in which they differ.
         # At most n_bins − 1 pairs may stay apart, so the next widest pair must be covered.
         differences = keys[1:] ^ keys[:-1]
-        shift = max(shift, int(np.partition(differences, -n_bins)[-n_bins]).bit_length())
-    return _pool(bins, keys >> np.uint64(shift)), shift
+        shift = max(shift, 1 + int(np.partition(differences, -n_bins)[-n_bins]).bit_length())
+    return _pool(bins, keys >> np.uint64(shift - 1)), shift
 
 
-def _ordered_integers(scores: Floats) -> NDArray[np.uint64]:
-    """Map floats to integers with the same order."""
+def _keys(scores: Floats) -> NDArray[np.uint64]:
+    """Map floats to integers with the same order, with one low bit already dropped.
+
+    A float's bits give every halving of the distance to 0 an equal range. Probabilities crowd
+    towards 1 as well, so the bit that is dropped makes room to do the same there.
+    """
     bits = scores.view(np.uint64)
-    return np.where(scores < 0, ~bits, bits | _SIGN_BIT)
+    ordered = np.where(scores < 0, ~bits, bits | _SIGN_BIT)
+    below_one = np.clip(1 - scores, 2.0**-54, 0.5)
+    stretch = np.float64(0.5).view(np.uint64) - below_one.view(np.uint64)
+    return (ordered >> np.uint64(1)) + (stretch >> np.uint64(1))
 
 
 def _in_order(first: Bins, second: Bins) -> Bins:

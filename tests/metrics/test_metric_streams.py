@@ -65,7 +65,7 @@ def random_rows(n_rows, seed):
 
 
 @every_metric
-@settings(derandomize=True, deadline=None, max_examples=30, database=None)
+@settings(max_examples=30)
 @given(chunks=st.lists(st.lists(ROW, max_size=12), max_size=5))
 def test_chunks_merges_and_order_give_the_value_of_one_stream(make, columns, chunks):
     rows = [row for chunk in chunks for row in chunk]

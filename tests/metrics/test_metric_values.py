@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 from sklearn import metrics as batch
@@ -15,8 +15,6 @@ from skonline.metrics import (
     StreamingROCAUC,
     confusion_norm,
 )
-
-seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 
 
 def scored_rows(n_rows, seed=0):
@@ -76,6 +74,18 @@ def test_adaptive_bins_suit_any_scale(kind, options, exact, shape):
     assert lower < exact(y, scores) < upper < lower + 3e-3
 
 
+def test_adaptive_bins_tell_apart_probabilities_close_to_one():
+    y, scores, _ = scored_rows(40_000)
+    saturated = expit(7 * scores)
+    found = StreamingPRAUC(n_bins=1024).update(y, saturated).get()
+    assert found == pytest.approx(batch.average_precision_score(y, saturated), abs=5e-3)
+
+
+def test_neighbouring_floats_stay_apart_while_there_is_room():
+    scores = [1.0, np.nextafter(1, 2)]
+    assert StreamingROCAUC(n_bins=2).update([0, 1], scores).get() == 1
+
+
 @pytest.mark.parametrize("n_bins", [2, 10, 100])
 def test_sigmoid_bins_follow_the_published_formulas(n_bins):
     y, scores, _ = scored_rows(400)
@@ -97,7 +107,6 @@ def test_sigmoid_bins_follow_the_published_formulas(n_bins):
 
 
 @AREAS
-@seeded
 @given(
     rows=st.lists(
         st.tuples(st.booleans(), st.integers(-12, 12), st.floats(0.01, 100)), max_size=25
@@ -148,7 +157,6 @@ def test_a_class_without_true_rows_has_a_row_of_zeros():
     assert confusion_norm(["a", "a"], ["a", "b"], labels=["c", "b", "a"]) == 0.5
 
 
-@seeded
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6), st.floats(0.01, 99)), min_size=1))
 def test_error_is_at_most_root_q_times_the_norm(rows):
     y, predicted, weights = map(np.array, zip(*rows, strict=True))
