@@ -1,0 +1,14 @@
+"""Displays of streams and models. Drawing them needs matplotlib, the ``plot`` extra."""
+
+from skonline.plot._costs import CostDisplay
+from skonline.plot._curves import StreamingPRDisplay, StreamingROCDisplay
+from skonline.plot._features import SelectedFeaturesDisplay
+from skonline.plot._prequential import PrequentialDisplay
+
+__all__ = [
+    "CostDisplay",
+    "PrequentialDisplay",
+    "SelectedFeaturesDisplay",
+    "StreamingPRDisplay",
+    "StreamingROCDisplay",
+]
