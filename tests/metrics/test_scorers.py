@@ -78,8 +78,10 @@ def test_trapezoid_scorer():
     ],
 )
 def test_many_classes(ours, theirs):
+    expected = theirs(
+        LogisticRegression().fit(X_MANY, Y_MANY), X_MANY, Y_MANY, sample_weight=WEIGHTS
+    )
     model = LogisticRegression().fit(X_MANY, TEXT_MANY)
-    expected = theirs(model, X_MANY, TEXT_MANY, sample_weight=WEIGHTS)
     assert ours(model, X_MANY, TEXT_MANY, sample_weight=WEIGHTS) == pytest.approx(expected)
 
 
