@@ -15,6 +15,7 @@ from skonline._input.scores import check_weights
 from skonline._persistence import stored_as
 from skonline.stream._chunks import count_rows
 from skonline.stream._steps import (
+    Hasher,
     is_fitted,
     is_placeholder,
     is_stateless,
@@ -136,6 +137,11 @@ class StreamPipeline(Pipeline, StoredEstimator):
                 if later:
                     X = step.transform(X)
         return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        if self.steps and isinstance(self.steps[-1][1], Hasher):
+            return is_fitted(self)
+        return super().__sklearn_is_fitted__()
 
     def _check_stream_steps(self) -> None:
         names = [name for name, _ in self.steps]

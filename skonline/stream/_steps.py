@@ -14,6 +14,9 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
+# These need no fitting, but early releases of scikit-learn do not tag them so.
+Hasher = HashingVectorizer | FeatureHasher
+
 
 def is_placeholder(step: Any) -> bool:
     """Tell whether `step` is None, "passthrough" or "drop"."""
@@ -22,10 +25,7 @@ def is_placeholder(step: Any) -> bool:
 
 def is_stateless(step: Any) -> bool:
     """Tell whether fitting `step` takes nothing from the values in X."""
-    # Early releases of scikit-learn do not tag the two hashers.
-    if is_placeholder(step) or isinstance(
-        step, FrozenEstimator | HashingVectorizer | FeatureHasher
-    ):
+    if is_placeholder(step) or isinstance(step, FrozenEstimator | Hasher):
         return True
     if isinstance(step, Pipeline):
         return all(is_stateless(part) for _, part in step.steps)

@@ -31,7 +31,7 @@ from sklearn.utils.validation import check_is_fitted
 from skonline import _persistence
 from skonline.stream import StreamPipeline, make_stream_pipeline
 
-pytestmark = pytest.mark.filterwarnings("error::UserWarning")
+pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error:This Pipeline")
 
 X, y = make_classification(300, 6, random_state=0)
 CHUNKS = [slice(0, 100), slice(100, 130), slice(130, 300)]
@@ -119,6 +119,7 @@ def test_stateless_steps_give_the_batch_model_without_a_warning(step, rows):
     batch = clone(model).fit(rows, TEXT_LABELS)
     learn(model, rows, TEXT_LABELS, [slice(0, 5), slice(5, 12)])
     assert_allclose(model.predict_proba(rows), batch.predict_proba(rows))
+    assert model[:-1].transform(rows).shape == (12, model[-1].n_features_in_)
 
 
 def test_a_frozen_step_does_not_learn_though_it_forwards_partial_fit():
