@@ -11,3 +11,5 @@ for name in HELD:
     print(f"{name}=={floors[name]}.*")
 # Recent releases of pyarrow cannot be imported beside NumPy 1, and do not declare it.
 print("pyarrow<21")
+# The oldest scikit-learn finds column names through a protocol that polars 2 no longer has.
+print("polars<2")
