@@ -1,0 +1,1 @@
+"""The one backend of all estimators. It knows nothing of scikit-learn and trusts its input."""

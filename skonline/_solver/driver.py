@@ -1,0 +1,41 @@
+"""The driver: cuts a stream into tiles that end where the learner must pause.
+
+Pauses are counted in rows of the stream, so it does not matter how the rows came in chunks.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from .interrupts import HeldInterrupt
+from .learner import Learner
+from .rows import blocks
+from .settings import Prices
+from .weighing import Stream
+
+
+def feed(
+    learner: Learner,
+    X: Any,
+    order: np.ndarray,
+    stream: Stream,
+    prices: Prices,
+    advance: Callable[[int], object],
+) -> None:
+    """Learn the rows ``X[order]``. Ctrl-C takes effect between tiles."""
+    clock = learner.clock
+    end = clock.rows + len(order)
+    with HeldInterrupt() as interrupt:
+        learner.expect(len(order), X.size)
+        for block, rows, sources in blocks(X, order):
+            start = clock.rows
+            while (done := clock.rows - start) < len(rows):
+                interrupt.deliver()
+                pause = learner.next_pause(end)
+                stop = done + min(pause - clock.rows, learner.tile_rows)
+                n_read = learner.read(block, rows[done:stop], sources[done:stop], stream)
+                learner.learn(prices)
+                if clock.rows == pause:
+                    learner.pause(end)
+                advance(n_read)

@@ -1,0 +1,209 @@
+"""Eight learners as one vector. All LLVM-level code of the project is here.
+
+A *pack* is eight learners whose values lie side by side. A *lane array* has the shape
+``(n, m, 8)``, and ``load(array, i, j)`` gives its last axis as one value, on which arithmetic
+and comparisons work lane by lane. A lone learner drops the last axis: the same calls then give
+plain floats, so one kernel serves both widths. Lane arrays must be C-contiguous.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+WIDTH = 8
+
+# What compiled code sees as eight floats or as one.
+Lanes = Any
+
+_DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
+_VECTOR = ir.VectorType(_DOUBLE, WIDTH)
+
+
+def pack_shape(n_learners: int) -> tuple[int, ...]:
+    """Return the trailing axes of a lane array with a value for each of `n_learners`."""
+    return (1,) if n_learners == 1 else (-(-n_learners // WIDTH), WIDTH)
+
+
+class _LanesType(types.Type):
+    element: Any = _DOUBLE
+
+
+class _MaskType(types.Type):
+    element: Any = ir.IntType(1)
+
+
+@register_model(_LanesType)
+@register_model(_MaskType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, numba_type: Any) -> None:
+        super().__init__(manager, numba_type, ir.VectorType(numba_type.element, WIDTH))
+
+
+_LANES, _MASK = _LanesType("Lanes"), _MaskType("LaneMask")
+
+
+def _value_type(array: Any) -> Any:
+    if array.layout != "C" or array.dtype != types.float64:
+        raise TypeError(f"not a lane array: {array}")
+    return _LANES if array.ndim == 3 else types.float64
+
+
+def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
+    """Cast a value; a number becomes lanes by repetition."""
+    if source == target or target != _LANES:
+        return context.cast(builder, value, source, target)
+    number = context.cast(builder, value, source, types.float64)
+    first = builder.insert_element(_VECTOR(ir.Undefined), number, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, flat: bool) -> Any:
+    """Point at ``array[i, j]``, where j counts learners if `flat` and packs otherwise."""
+    array_type = signature.args[0]
+    array = context.make_array(array_type)(context, builder, arguments[0])
+    i, j = (context.cast(builder, arguments[k], signature.args[k], types.intp) for k in (1, 2))
+    n, m = cgutils.unpack_tuple(builder, array.shape)[:2]
+    if array_type.ndim == 3:
+        m = builder.mul(m, m.type(WIDTH))
+        j = j if flat else builder.mul(j, j.type(WIDTH))
+    if context.enable_boundscheck:
+        cgutils.do_boundscheck(context, builder, i, n, 0)
+        cgutils.do_boundscheck(context, builder, j, m, 1)
+    address = builder.gep(array.data, [builder.add(builder.mul(i, m), j)])
+    if flat or array_type.ndim == 2:
+        return address
+    return builder.bitcast(address, _VECTOR.as_pointer())
+
+
+def _reader(flat: bool) -> Any:
+    def read(typing: Any, array: Any, i: Any, j: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.load(_address(context, builder, signature, arguments, flat), align=8)
+
+        return (types.float64 if flat else _value_type(array))(array, i, j), build
+
+    return intrinsic(read)
+
+
+def _writer(flat: bool) -> Any:
+    def write(typing: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+            target = types.float64 if flat else _value_type(array)
+            stored = _convert(context, builder, arguments[3], value, target)
+            builder.store(stored, _address(context, builder, signature, arguments, flat), align=8)
+
+        return types.void(array, i, j, value), build
+
+    return intrinsic(write)
+
+
+load, store = _reader(flat=False), _writer(flat=False)
+# The same for one learner, numbered along the packs and their lanes.
+load_one, store_one = _reader(flat=True), _writer(flat=True)
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
+    """Start to fetch what ``load(array, i, j)`` will read."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = _address(context, builder, signature, arguments, flat=False)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+    return types.void(array, i, j), build
+
+
+@intrinsic
+def width(typing: Any, array: Any) -> Any:
+    """Return the number of learners in a pack of this lane array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_constant(types.intp, WIDTH if array.ndim == 3 else 1)
+
+    return types.intp(array), build
+
+
+@intrinsic
+def splat(typing: Any, array: Any, number: Any) -> Any:
+    """Return a number in every lane of a pack of this lane array."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return _convert(context, builder, arguments[1], number, signature.return_type)
+
+    return _value_type(array)(array, number), build
+
+
+@intrinsic
+def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
+    """Choose between two values, lane by lane."""
+    result = _LANES if condition == _MASK else types.float64
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        options = [
+            _convert(context, builder, arguments[k], signature.args[k], result) for k in (1, 2)
+        ]
+        return builder.select(arguments[0], *options)
+
+    return result(condition, chosen, otherwise), build
+
+
+@intrinsic
+def any_lane(typing: Any, condition: Any) -> Any:
+    """Return whether a comparison holds in at least one lane."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        if condition != _MASK:
+            return arguments[0]
+        bits = builder.bitcast(arguments[0], ir.IntType(WIDTH))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(condition), build
+
+
+def _define(operation: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
+    """Teach Numba a binary operator between lanes, or between lanes and a number."""
+
+    @type_callable(operation)
+    def infer(context: Any) -> Any:
+        def result_type(left: Any, right: Any) -> Any:
+            return result if _LANES in (left, right) else None
+
+        return result_type
+
+    @lower_builtin(operation, _LanesType, _LanesType)
+    @lower_builtin(operation, _LanesType, types.Number)
+    @lower_builtin(operation, types.Number, _LanesType)
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        left, right = (
+            _convert(context, builder, value, source, _LANES)
+            for value, source in zip(arguments, signature.args, strict=True)
+        )
+        return emit(builder, left, right)
+
+
+def _arithmetic(instruction: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, a, b: getattr(builder, instruction)(a, b, flags=["contract"])
+
+
+def _comparison(symbol: str) -> Callable[[Any, Any, Any], Any]:
+    return lambda builder, a, b: builder.fcmp_ordered(symbol, a, b)
+
+
+for _operation, _instruction in [
+    (operator.add, "fadd"),
+    (operator.iadd, "fadd"),
+    (operator.sub, "fsub"),
+    (operator.mul, "fmul"),
+    (operator.truediv, "fdiv"),
+]:
+    _define(_operation, _LANES, _arithmetic(_instruction))
+for _operation, _symbol in [(operator.gt, ">"), (operator.lt, "<"), (operator.ne, "!=")]:
+    _define(_operation, _MASK, _comparison(_symbol))

@@ -1,0 +1,210 @@
+"""What all learners share: state, a tile, rounds, forgetting, and reading the weights."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from .covariance.storage import Storage, n_places
+from .forgetting import Fading, catch_up, kept_after
+from .rows import Block
+from .scoring import score_rows
+from .settings import Prices, Settings
+from .state import State
+from .tiles import Tile, copy_rows, first_rows, new_tile, read_rows
+from .weighing import Stream, weigh_rows
+
+_TILE_ROWS = 2048
+_TILE_ENTRIES = 1 << 15
+# Values of a full covariance that one tile may update: a few hundredths of a second's work.
+_TILE_WORK = 1 << 26
+# Bounds the room made for a call's features before it is known how many of them are new.
+_EAGER_BYTES = 1 << 25
+
+# Applies a linear map, such as X @ ·, to the weights of some learners: (mean, learners) → array.
+Reader = Callable[[np.ndarray, np.ndarray], np.ndarray]
+
+
+@dataclass
+class Clock:
+    """Positions in the stream, in rows."""
+
+    rows: int = 0
+    round_start: int = 0
+    round_end: int = 0
+    n_waiting: int = 0  # rows in the tile that are not learnt yet
+
+
+class Learner(ABC):
+    """A model that the driver can feed. Subclasses add a kernel and what runs between rounds."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.packs, covariance_packs = self.shapes(settings)
+        self.state = State(settings.n_features, self._slot_order())
+        self.state.add_per_slot("mean", self.packs)
+        self.class_counts = self.state.add("class_counts", (settings.n_classes + 1,))
+        if settings.half_life is not None:
+            self.state.add_per_slot("faded_until", (), dtype=np.int64)
+        self.covariance = Storage(settings, self.state, covariance_packs)
+        self.clock = Clock(round_end=self._round_length(0))
+
+        work = self.state["mean"][0].size * 64
+        if settings.covariance == "full":
+            work += self.state["factor"].size + self.state["mean"][0].size * n_places(settings)
+        self.tile_rows = max(1, min(_TILE_ROWS, _TILE_WORK // work))
+        self.tile = new_tile(0, 0)
+
+    @staticmethod
+    @abstractmethod
+    def shapes(settings: Settings) -> tuple[tuple[int, ...], tuple[int, ...]]:
+        """Return the trailing axes of the mean's lane array, and of the covariance's."""
+
+    def _slot_order(self) -> np.ndarray | None:
+        """Return the columns in the order of their slots, if that is fixed from the start."""
+        settings = self.settings
+        if settings.budget and settings.feature_groups is not None:
+            return np.argsort(settings.feature_groups, kind="stable")
+        if settings.covariance == "full" and not settings.budget:
+            return np.arange(settings.n_features)
+        return None
+
+    def _round_length(self, rows: int) -> int:
+        return self.settings.batch_size
+
+    # Learning, in the order in which the driver calls it.
+
+    def expect(self, n_rows: int, n_values: int) -> None:
+        """Make room for a call of this size at once, which is cheaper than step by step."""
+        state = self.state
+        if state.capacity <= state.n_features:
+            state.reserve(min(state.n_slots + n_values, _EAGER_BYTES // state.bytes_per_slot))
+        self._widen_tile(min(n_rows, self.tile_rows), min(n_rows + n_values, _TILE_ENTRIES))
+
+    @abstractmethod
+    def next_pause(self, end: int) -> int:
+        """Return the next row after which `pause` must run, in a call that ends at row `end`."""
+
+    def read(self, block: Block, rows: np.ndarray, sources: np.ndarray, stream: Stream) -> int:
+        """Take as many of these rows into the tile as fit, at least one, and count them."""
+        first = self.clock.n_waiting
+        while not (n_read := read_rows(block, rows, self.state.slots, self.tile, first)):
+            self._make_room_for(block, int(rows[0]))
+        weigh_rows(stream, sources[:n_read], self.class_counts, self.tile, first)
+        self.clock.n_waiting += n_read
+        self.clock.rows += n_read
+        return n_read
+
+    def _make_room_for(self, block: Block, row: int) -> None:
+        length, n_rows = block.length_of(row), self.clock.n_waiting
+        self.state.reserve(self.state.n_slots + length)
+        self._widen_tile(n_rows + 1, int(self.tile.starts[n_rows]) + length + 1)
+
+    def _widen_tile(self, n_rows: int, n_entries: int) -> None:
+        old = self.tile
+        sizes = (len(old.labels), n_rows), (len(old.values), n_entries)
+        if any(have < need for have, need in sizes):
+            tile = new_tile(*(have if have >= need else max(need, 2 * have) for have, need in sizes))
+            copy_rows(first_rows(old, self.clock.n_waiting), tile)
+            self._fit_scratch(tile)
+            self.tile = tile
+
+    @abstractmethod
+    def _fit_scratch(self, tile: Tile) -> None:
+        """Allocate what the kernels need for a tile of this size."""
+
+    def learn(self, prices: Prices) -> None:
+        """Learn the rows that wait in the tile."""
+        clock, n_rows = self.clock, self.clock.n_waiting
+        if n_rows:
+            if self.settings.half_life is not None:
+                self._catch_up(self.tile.slots[: self.tile.starts[n_rows]])
+            clock.n_waiting = 0
+            self._learn_tile(n_rows, clock.rows - n_rows, prices)
+
+    @abstractmethod
+    def _learn_tile(self, n_rows: int, n_before: int, prices: Prices) -> None: ...
+
+    @abstractmethod
+    def pause(self, end: int) -> None:
+        """Do what is due at the row that `next_pause` named."""
+
+    @abstractmethod
+    def settle(self) -> None:
+        """Bring the predictions up to date, at the end of any call."""
+
+    @abstractmethod
+    def finish(self, prices: Prices) -> None:
+        """Close the last, short round of `fit`."""
+
+    def _next_round(self) -> None:
+        """Forget what the round that ends here should, and start another."""
+        clock, half_life = self.clock, self.settings.half_life
+        if half_life is not None:
+            self._fade(kept_after(clock.rows - clock.round_start, half_life))
+        clock.round_start = clock.rows
+        clock.round_end = clock.rows + self._round_length(clock.rows)
+
+    def _fade(self, kept: float) -> None:
+        self.class_counts *= kept
+        self.covariance.forget(kept)
+
+    def _catch_up(self, slots: np.ndarray) -> None:
+        state, half_life = self.state, self.settings.half_life
+        present = state.get("variance", state.get("evidence"))
+        if half_life is not None and present is not None:
+            absent = np.empty((0, 0, *present.shape[2:]))
+            variance, sums = state.get("variance", absent), state.get("evidence", absent)
+            fading = Fading(half_life, state["faded_until"], variance, sums)
+            catch_up(fading, slots, self.clock.round_start)
+
+    # Reading.
+
+    @abstractmethod
+    def combine(self, read: Reader) -> np.ndarray:
+        """Return `read` of the weights that predict, with a column for each output."""
+
+    @abstractmethod
+    def offsets(self) -> np.ndarray:
+        """Return what tuning adds to each output."""
+
+    def weights(self, slots: slice | np.ndarray) -> np.ndarray:
+        """Return the weights that predict, by slot and output."""
+
+        def read(mean: np.ndarray, learners: np.ndarray) -> np.ndarray:
+            return mean.reshape(len(mean), -1)[slots].take(learners, axis=1)
+
+        return self.combine(read)
+
+    def intercept(self) -> np.ndarray:
+        return self.weights(slice(1))[0] + self.offsets()
+
+    def scores(self, X: Any) -> np.ndarray:
+        slot_of = self.state.slot_of
+        scores = self.combine(lambda mean, learners: score_rows(X, slot_of, mean, learners))
+        scores += self.offsets()
+        return scores
+
+    # Storing.
+
+    def export(self) -> dict[str, Any]:
+        """Return the learner as plain numbers and arrays, some of them views of its own."""
+        return {
+            "settings": vars(self.settings),
+            "clock": asdict(self.clock),
+            "arrays": self.state.export(),
+            "waiting": first_rows(self.tile, self.clock.n_waiting)._asdict(),
+        }
+
+    @classmethod
+    def restore(cls, stored: dict[str, Any]) -> Any:
+        """Rebuild a learner from copies of what `export` gave, which may be read-only."""
+        learner = cls(Settings(**stored["settings"]))
+        learner.state.restore(stored["arrays"])
+        waiting = Tile(**stored["waiting"])
+        learner._widen_tile(len(waiting.labels), len(waiting.values))
+        copy_rows(waiting, learner.tile)
+        learner.clock = Clock(**stored["clock"])
+        return learner
