@@ -168,7 +168,8 @@ def test_a_target_encoder_does_not_leak_the_first_labels():
 @pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
 def test_frames_with_text_columns(frame):
     table = frame({"kind": np.where(y, "card", "cash").tolist(), "amount": X[:, 0]})
-    encode = make_column_transformer((OneHotEncoder(), ["kind"]), remainder="passthrough")
+    one_hot = OneHotEncoder(sparse_output=False)
+    encode = make_column_transformer((one_hot, ["kind"]), remainder="passthrough")
     model = make_stream_pipeline(encode, MaxAbsScaler(), sgd())
     labels = np.where(y, "fraud", "legit")
     with pytest.warns(UserWarning, match="ColumnTransformer"):
