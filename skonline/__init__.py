@@ -1,1 +1,27 @@
 """scikit-learn estimators that learn from imbalanced streams in one pass."""
+
+from importlib import import_module
+from typing import Any
+
+from skonline import metrics
+from skonline._adaptive_cost import AdaptiveCostClassifier
+from skonline._compact import CompactClassifier
+from skonline._copa import COPAClassifier
+from skonline._sparse_cw import SparseCWClassifier
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "AdaptiveCostClassifier",
+    "COPAClassifier",
+    "CompactClassifier",
+    "SparseCWClassifier",
+    "metrics",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the larger submodules on first use."""
+    if name in ("distributed", "plot", "stream"):
+        return import_module(f"{__name__}.{name}")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -13,6 +13,16 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return np.exp(-np.logaddexp(0.0, -logits))
 
 
+def probabilities(scores: np.ndarray, sigmoids: np.ndarray) -> np.ndarray:
+    """Turn one score a row, or one for each class, into probabilities that sum to 1."""
+    logits = scores.reshape(len(scores), len(sigmoids)) * sigmoids[:, 0] + sigmoids[:, 1]
+    if len(sigmoids) == 1:
+        logits = np.hstack([-logits, logits])
+    logs = -np.logaddexp(0.0, -logits)
+    shares = np.exp(logs - logs.max(axis=1, keepdims=True))
+    return shares / shares.sum(axis=1, keepdims=True)
+
+
 def fit_sigmoid(negatives: np.ndarray, positives: np.ndarray) -> tuple[float, float]:
     """Return the slope and intercept of least log loss. The histograms count rows.
 

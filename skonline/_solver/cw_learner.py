@@ -10,6 +10,7 @@ from .blocks import new_batch, new_dual
 from .budget import Budget
 from .covariance.interface import Covariance
 from .covariance.storage import n_places
+from .histogram import N_BINS
 from .lanes import pack_shape
 from .learner import Learner, Reader
 from .referee import Referee, member_costs
@@ -47,6 +48,17 @@ class CWLearner(Learner):
         n_member_packs, *lanes = pack_shape(settings.n_costs)
         packs = (n_tasks * n_member_packs, *lanes)
         return packs, packs
+
+    @classmethod
+    def starting_bytes(cls, settings: Settings) -> dict[str, int]:
+        parts, n_learners = super().starting_bytes(settings), math.prod(cls.shapes(settings)[0])
+        if settings.objective:
+            parts["tuning"] = 16 * N_BINS * n_learners
+        if settings.budget:
+            parts["places"] = 12 * settings.budget * math.prod(pack_shape(settings.n_costs))
+            if settings.feature_groups is not None:
+                parts["columns"] = 36 * settings.n_features * n_learners
+        return parts
 
     def _round_length(self, rows: int) -> int:
         if self.settings.budget:  # Short rounds first, so that a short stream fills the budget.
@@ -123,7 +135,9 @@ class CWLearner(Learner):
     def settle(self) -> None:
         clock = self.clock
         if clock.rows > clock.round_end:  # Interrupted among rounds that were being skipped.
-            clock.round_end += math.ceil((clock.rows - clock.round_end + 1) / self.settings.batch_size) * self.settings.batch_size
+            length = self.settings.batch_size
+            clock.round_start = clock.rows - (clock.rows - clock.round_end) % length
+            clock.round_end = clock.round_start + length
             self._verdict_is_due = True
         if self._verdict_is_due and self.referee:
             self.referee.judge()

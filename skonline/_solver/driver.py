@@ -28,14 +28,17 @@ def feed(
     end = clock.rows + len(order)
     with HeldInterrupt() as interrupt:
         learner.expect(len(order), X.size)
-        for block, rows, sources in blocks(X, order):
-            start = clock.rows
-            while (done := clock.rows - start) < len(rows):
-                interrupt.deliver()
-                pause = learner.next_pause(end)
-                stop = done + min(pause - clock.rows, learner.tile_rows)
-                n_read = learner.read(block, rows[done:stop], sources[done:stop], stream)
-                learner.learn(prices)
-                if clock.rows == pause:
-                    learner.pause(end)
-                advance(n_read)
+        try:
+            for block, rows, sources in blocks(X, order):
+                start = clock.rows
+                while (done := clock.rows - start) < len(rows):
+                    interrupt.deliver()
+                    pause = learner.next_pause(end)
+                    stop = done + min(pause - clock.rows, learner.tile_rows)
+                    n_read = learner.read(block, rows[done:stop], sources[done:stop], stream)
+                    learner.learn(prices)
+                    if clock.rows == pause:
+                        learner.pause(end)
+                    advance(n_read)
+        finally:
+            learner.settle()

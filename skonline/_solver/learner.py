@@ -1,5 +1,6 @@
 """What all learners share: state, a tile, rounds, forgetting, and reading the weights."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -7,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .covariance.storage import Storage, n_places
+from .covariance.storage import Storage, factor_shape, n_places
 from .forgetting import Fading, catch_up, kept_after
 from .rows import Block
 from .scoring import score_rows
@@ -61,6 +62,13 @@ class Learner(ABC):
     @abstractmethod
     def shapes(settings: Settings) -> tuple[tuple[int, ...], tuple[int, ...]]:
         """Return the trailing axes of the mean's lane array, and of the covariance's."""
+
+    @classmethod
+    def starting_bytes(cls, settings: Settings) -> dict[str, int]:
+        """Return the size of the parts of a new learner that can be large."""
+        if settings.covariance != "full":
+            return {}
+        return {"covariance": 8 * math.prod(factor_shape(settings, cls.shapes(settings)[1]))}
 
     def _slot_order(self) -> np.ndarray | None:
         """Return the columns in the order of their slots, if that is fixed from the start."""

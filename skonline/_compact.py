@@ -1,0 +1,159 @@
+"""A fitted model cut down to what prediction needs."""
+
+from hashlib import sha256
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
+
+from skonline._input.columns import check_width, column_names
+from skonline._input.features import Features, check_features
+from skonline._linear import LinearClassifier, dense_coef
+from skonline._persistence import stamp, stored_as, unstamp
+from skonline._solver.calibration import probabilities
+from skonline._solver.scoring import score_rows
+
+# The names of a wide frame would outweigh the model, so beyond this only their digest is kept.
+_MOST_NAME_BYTES = 4096
+
+
+def _joined(names: np.ndarray) -> bytes:
+    return "\0\0\0".join(names).encode(errors="backslashreplace")
+
+
+@stored_as("skonline")
+class CompactClassifier(LinearClassifier):
+    """A predict-only copy of a fitted estimator, which holds just its non-zero weights.
+
+    Get one from an estimator's ``compact()``. It takes the same columns and gives the same
+    scores, and probabilities if the estimator had them. Like scikit-learn's ``FrozenEstimator``,
+    it is left as it is by `fit` and by ``clone``, so it can end a ``Pipeline``.
+
+    Attributes
+    ----------
+    classes_ : ndarray of shape (n_classes,)
+        The labels.
+    columns_ : ndarray of shape (n_used,)
+        The columns with a non-zero weight, in ascending order.
+    n_features_in_ : int
+        The width of X.
+    feature_names_in_ : ndarray of shape (n_features_in_,)
+        The names of X's columns, if it had names that take at most 4 kB. Longer lists of names
+        are still checked, against a digest.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from skonline import AdaptiveCostClassifier
+    >>> X, y = load_digits(return_X_y=True)
+    >>> model = AdaptiveCostClassifier(max_features=10, random_state=0).fit(X, y == 3)
+    >>> small = model.compact()
+    >>> len(small.columns_)
+    10
+    >>> bool((small.predict(X) == model.predict(X)).all())
+    True
+    """
+
+    columns_: np.ndarray
+    _weights: np.ndarray  # by output: the intercept's row, then one for each of `columns_`
+    _sigmoids: np.ndarray | None
+    _names_digest: bytes | None
+
+    @classmethod
+    def _of(
+        cls, model: Any, columns: np.ndarray, weights: np.ndarray, sigmoids: np.ndarray | None
+    ) -> Self:
+        used = np.flatnonzero(weights.any(axis=1))
+        used = used[columns[used].argsort()]
+        compact = cls()
+        compact.classes_, compact.n_features_in_ = model.classes_.copy(), model.n_features_in_
+        compact.columns_ = columns[used].astype(np.int32)
+        compact._weights = np.vstack([model.intercept_, weights[used]])
+        compact._sigmoids, compact._names_digest = sigmoids, None
+        if (names := getattr(model, "feature_names_in_", None)) is not None:
+            if len(_joined(names)) <= _MOST_NAME_BYTES:
+                compact.feature_names_in_ = names.copy()
+            else:
+                compact._names_digest = sha256(_joined(names)).digest()
+        compact._index_columns()
+        return compact
+
+    def _index_columns(self) -> None:
+        self._slot_of = np.zeros(self.n_features_in_, np.uint32)
+        self._slot_of[self.columns_] = np.arange(1, len(self.columns_) + 1)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return stamp({name: value for name, value in vars(self).items() if name != "_slot_of"})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(unstamp(state, self))
+        if self.__sklearn_is_fitted__():
+            self._weights = np.array(self._weights)  # It may be a read-only map of a file.
+            self._index_columns()
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def _check_fitted(self) -> None:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError("Get a CompactClassifier from a fitted estimator's compact().")
+
+    def _check_like_fit(self, X: Any) -> Features:
+        if self._names_digest is None:
+            return super()._check_like_fit(X)
+        names = column_names(X)
+        if names is not None and sha256(_joined(names)).digest() != self._names_digest:
+            raise ValueError("The feature names should match those that were passed during fit.")
+        features = check_features(X)
+        check_width(self, features.matrix)
+        return features
+
+    def _scores(self, matrix: Any) -> np.ndarray:
+        return score_rows(matrix, self._slot_of, self._weights, np.arange(self._weights.shape[1]))
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Do nothing: a compact model does not learn.
+
+        Parameters
+        ----------
+        X, y, sample_weight : ignored
+            Accepted so that a ``Pipeline`` can be fitted.
+
+        Returns
+        -------
+        self
+            The estimator, unchanged.
+        """
+        self._check_fitted()
+        return self
+
+    @available_if(lambda self: getattr(self, "_sigmoids", None) is not None)
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Estimate each class's probability, if the original was calibrated.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_classes)
+            Probabilities, in the order of ``classes_``.
+        """
+        assert self._sigmoids is not None
+        return probabilities(self.decision_function(X), self._sigmoids)
+
+    @property
+    def coef_(self) -> NDArray[np.float64]:
+        """The weights of all columns, of shape (1 or n_classes, n_features). Built on demand."""
+        self._check_fitted()
+        return dense_coef(self.columns_, self._weights[1:], self.n_features_in_)
+
+    @property
+    def intercept_(self) -> NDArray[np.float64]:
+        """The constant of each score."""
+        self._check_fitted()
+        return self._weights[0].copy()

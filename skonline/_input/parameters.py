@@ -1,0 +1,132 @@
+"""Checks of an estimator's parameters, which become its solver's settings."""
+
+import math
+from collections.abc import Collection, Mapping
+from dataclasses import fields
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from skonline._input.scores import check_count, check_option, check_positive
+from skonline._input.targets import Classes
+from skonline._solver.settings import Settings
+
+# A row costs the square of the width under the full covariance.
+_WIDEST_FULL = 256
+_LARGEST = 1e100
+# Counts reach kernels as 64-bit integers.
+_LARGEST_COUNT = 1 << 53
+
+
+def check_flag(value: object, name: str) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{name} must be True or False, got {value!r}.")
+    return bool(value)
+
+
+def check_size(value: object, name: str) -> int:
+    """Return a positive integer. Any that no stream or table could reach count as the same."""
+    return min(check_count(value, name, at_least=1), _LARGEST_COUNT)
+
+
+def check_C(C: object) -> float:
+    return check_positive(C, "C", at_most=_LARGEST)
+
+
+def check_threshold(threshold: object) -> float | None:
+    """Return the fixed cut, or None to tune it."""
+    if isinstance(threshold, str) and threshold == "tune":
+        return None
+    if isinstance(threshold, bool) or not isinstance(threshold, Real):
+        error = ValueError if isinstance(threshold, str) else TypeError
+        raise error(f"threshold must be 'tune' or a number, got {threshold!r}.")
+    if not math.isfinite(threshold):
+        raise ValueError(f"threshold must be finite, got {threshold!r}.")
+    return float(threshold)
+
+
+def shared_settings(
+    estimator: Any, n_features: int, classes: Classes, covariances: Collection[str]
+) -> dict[str, Any]:
+    """Check the parameters that all estimators have, and return their fields of `Settings`."""
+    check_size(estimator.max_iter, "max_iter")
+    check_flag(estimator.shuffle, "shuffle")
+    if not isinstance(estimator.verbose, bool | np.bool_):
+        check_count(estimator.verbose, "verbose", at_least=0)
+    seed = estimator.random_state
+    if not (seed is None or isinstance(seed, np.random.RandomState)):
+        if check_count(seed, "random_state", at_least=0) >= 2**32:
+            raise ValueError(f"random_state must be below 2**32, got {seed!r}.")
+    covariance = check_option(estimator.covariance, "covariance", ["auto", *covariances])
+    if covariance == "auto":
+        covariance = "full" if n_features <= _WIDEST_FULL else "diagonal"
+    half_life = estimator.half_life
+    if half_life is not None:
+        half_life = check_positive(half_life, "half_life", at_most=_LARGEST)
+    return {
+        "n_features": n_features,
+        "n_classes": len(classes.array),
+        "covariance": covariance,
+        "fit_intercept": check_flag(estimator.fit_intercept, "fit_intercept"),
+        "batch_size": check_size(estimator.batch_size, "batch_size"),
+        "half_life": half_life,
+    }
+
+
+def check_groups(groups: Any, n_features: int, max_features: int | None) -> np.ndarray | None:
+    """Number the groups from 0, in the order of their first columns."""
+    if groups is None:
+        return None
+    if max_features is None:
+        raise ValueError("feature_groups needs max_features: without a budget nothing is selected.")
+    labels = np.asarray(groups, dtype=None if isinstance(groups, np.ndarray) else object)
+    if labels.shape != (n_features,):
+        raise ValueError(
+            f"feature_groups must give one label for each of the {n_features} columns, but has "
+            f"shape {labels.shape}."
+        )
+    seen: dict[Any, int] = {}
+    numbers = np.array([seen.setdefault(label, len(seen)) for label in labels.tolist()])
+    for label in seen:
+        if not isinstance(label, str | Real | np.bool_) or label != label:
+            raise ValueError(f"feature_groups holds {label!r}: a label must be text or a number.")
+    if (smallest := np.bincount(numbers).min()) > max_features:
+        raise ValueError(
+            f"No group of feature_groups fits max_features={max_features}, which counts columns: "
+            f"the smallest group has {smallest}."
+        )
+    return numbers
+
+
+def check_class_weight(
+    class_weight: object, classes: Classes, schemes: Collection[str]
+) -> np.ndarray | str:
+    """Return a weight for each class, or the name of a scheme that works from class counts."""
+    if isinstance(class_weight, str):
+        return check_option(class_weight, "class_weight", schemes)
+    weights = np.ones(len(classes.array))
+    if class_weight is None:
+        return weights
+    if not isinstance(class_weight, Mapping):
+        raise TypeError(
+            f"class_weight must be a dict, None or one of {list(schemes)}, got {class_weight!r}."
+        )
+    for label, weight in class_weight.items():
+        position = classes.position_of(label, "A key of class_weight")
+        if not isinstance(weight, Real) or not 0 <= float(weight) <= _LARGEST:
+            raise ValueError(
+                f"class_weight[{label!r}] must be a number from 0 to {_LARGEST:g}, got {weight!r}."
+            )
+        weights[position] = weight
+    return weights
+
+
+def check_unchanged(old: Settings, new: Settings) -> None:
+    """Refuse, in mid-stream, parameters other than those that shaped the state."""
+    for field in fields(Settings):
+        if not np.array_equal(getattr(old, field.name), getattr(new, field.name)):
+            raise ValueError(
+                f"{field.name} has changed since learning began, and it shapes the model's state. "
+                "Set it back to go on, or refit: call fit, or partial_fit on a clone."
+            )

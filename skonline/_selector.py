@@ -1,0 +1,89 @@
+"""What the two confidence-weighted estimators share: a budget, and the selector interface."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.feature_selection import SelectorMixin
+from sklearn.utils import Tags
+
+from skonline._base import StreamClassifier
+from skonline._input.columns import check_width
+from skonline._input.features import check_features, is_frame
+from skonline._input.parameters import check_groups, check_size, shared_settings
+from skonline._input.scores import check_option
+from skonline._input.targets import Classes
+from skonline._solver.cw_learner import CWLearner
+from skonline._solver.steps import LOSSES
+
+
+class ConfidenceWeighted(SelectorMixin, StreamClassifier):
+    _learner_class = CWLearner
+    _learner: CWLearner
+    max_features: int | None
+    feature_groups: Any
+    loss: str
+    solver: str
+    n_blocks: int
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _shared_settings(self, n_features: int, classes: Classes) -> dict[str, Any]:
+        budget = self.max_features
+        budget = None if budget is None else check_size(budget, "max_features")
+        return shared_settings(self, n_features, classes, ["full", "diagonal"]) | {
+            "solver": check_option(self.solver, "solver", ["row", "batch"]),
+            "max_features": budget,
+            "feature_groups": check_groups(self.feature_groups, n_features, budget),
+            "n_blocks": check_size(self.n_blocks, "n_blocks"),
+        }
+
+    def _checked_loss(self) -> str:
+        return check_option(self.loss, "loss", LOSSES)
+
+    def _get_support_mask(self) -> NDArray[np.bool_]:
+        self._check_fitted()
+        learner = self._learner
+        if learner.budget is None:
+            return np.ones(self.n_features_in_, dtype=bool)
+        mask = np.zeros(self.n_features_in_, dtype=bool)
+        mask[learner.state["column_of"][learner.used_slots()]] = True
+        return mask
+
+    def transform(self, X: Any) -> Any:
+        """Keep the selected columns: all of them, if there is no budget.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The rows.
+
+        Returns
+        -------
+        {ndarray, sparse matrix} of shape (n_samples, n_selected)
+            The columns that `get_support` marks.
+        """
+        self._check_fitted()
+        matrix = check_features(X).matrix
+        if matrix.shape[0]:
+            return super().transform(X if is_frame(X) else matrix)
+        check_width(self, matrix)
+        kept = self.get_support()
+        return matrix[:, kept] if matrix.shape[1] else np.empty((0, kept.sum()))
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each weight's square over its variance, summed over the classes and scaled to sum to 1.
+
+        This says how sure the model is that a weight is not 0, whatever the column's unit.
+        """
+        self._check_fitted()
+        learner, importances = self._learner, np.zeros(self.n_features_in_)
+        slots = learner.used_slots()
+        weights = learner.weights(slots)
+        worth = (weights / learner.variances(slots) * weights).sum(axis=1)
+        importances[learner.state["column_of"][slots]] = worth / (worth.sum() or 1.0)
+        return importances
