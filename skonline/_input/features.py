@@ -54,7 +54,9 @@ def cell_name(X: Any, row: int, column: int) -> str:
     """Say where a cell is: rows by position from 0, columns by name if they have one."""
     names = getattr(X, "column_names", None) or getattr(X, "columns", None)
     label = names[column] if names is not None else column
-    return f"row {row}, column {label!r}" if isinstance(label, str) else f"row {row}, column {label}"
+    return (
+        f"row {row}, column {label!r}" if isinstance(label, str) else f"row {row}, column {label}"
+    )
 
 
 def _peak(values: np.ndarray) -> float:

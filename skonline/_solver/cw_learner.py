@@ -84,7 +84,9 @@ class CWLearner(Learner):
         if len(self._dual.z) < self.state.capacity:
             n_blocks = -(-(places - 1) // size)
             self._dual = new_dual(len(self.tile.labels), self.state.capacity, n_blocks)
-        return Workspace(self._batch, self._dual, self.budget.seating if self.budget else None, size)
+        return Workspace(
+            self._batch, self._dual, self.budget.seating if self.budget else None, size
+        )
 
     def learn(self, prices: Prices) -> None:
         if self.settings.solver == "row" or self.clock.rows == self.clock.round_end:

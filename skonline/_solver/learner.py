@@ -114,7 +114,9 @@ class Learner(ABC):
         old = self.tile
         sizes = (len(old.labels), n_rows), (len(old.values), n_entries)
         if any(have < need for have, need in sizes):
-            tile = new_tile(*(have if have >= need else max(need, 2 * have) for have, need in sizes))
+            tile = new_tile(
+                *(have if have >= need else max(need, 2 * have) for have, need in sizes)
+            )
             copy_rows(first_rows(old, self.clock.n_waiting), tile)
             self._fit_scratch(tile)
             self.tile = tile

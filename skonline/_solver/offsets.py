@@ -73,11 +73,18 @@ def tune_offsets(store: Store, half_life: float | None) -> np.ndarray:
         norm = values[0] * np.sum((values / values[0]) ** POWER) ** (1 / POWER)
         slopes = (left * (values / norm) ** (POWER - 1)) @ right * mistakes
         by_row = (odds @ (slopes * boosts)[:, :, None])[..., 0] * weights / totals**2
-        gradient = (slopes * rates).sum(axis=0) - by_row.ravel() @ odds.reshape(-1, n_classes) * boosts
+        gradient = (slopes * rates).sum(axis=0) - by_row.ravel() @ odds.reshape(
+            -1, n_classes
+        ) * boosts
         return norm + RIDGE * TAU**2 * logits @ logits, gradient + 2 * RIDGE * TAU**2 * logits
 
     bounds = [(-30, 30)] * n_classes
     found = minimize(
-        norm_and_gradient, np.zeros(n_classes), jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}
+        norm_and_gradient,
+        np.zeros(n_classes),
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds,
+        options={"maxiter": 30},
     )
     return TAU * (found.x - found.x.mean())

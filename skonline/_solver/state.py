@@ -100,7 +100,9 @@ class State(dict[str, np.ndarray]):
     def export(self) -> dict[str, np.ndarray]:
         """Return views of the arrays, less the slots that are not in use."""
         used = self.n_slots
-        return {name: array[:used] if name in self._fills else array for name, array in self.items()}
+        return {
+            name: array[:used] if name in self._fills else array for name, array in self.items()
+        }
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         """Copy what `export` gave into a new state of the same settings."""

@@ -42,7 +42,9 @@ def spread(covariance: Covariance, pack: int, tile: Tile, row: int) -> Lanes:
 
 
 @generic
-def update(covariance: Covariance, pack: int, tile: Tile, row: int, cost: Lanes, move: Move) -> None:
+def update(
+    covariance: Covariance, pack: int, tile: Tile, row: int, cost: Lanes, move: Move
+) -> None:
     """Make the move, then Σ⁻¹ ← Σ⁻¹ + cost · xxᵀ. `spread` must have seen this row last."""
 
 
