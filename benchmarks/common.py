@@ -1,0 +1,52 @@
+"""What the benchmark scripts share: loading data, timing, and printing tables."""
+
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+_FEWEST_ROWS = 20
+
+
+def load_task(folder: Path, task: str) -> tuple[Any, np.ndarray]:
+    """Read ``folder/NAME.npz`` for the task "NAME" or "NAME:CLASS".
+
+    The first form keeps every class that has at least 20 rows; the second sets one class against
+    the rest. A file holds `y` (positions in `classes`), and either `X` or the parts of a CSR matrix.
+    """
+    name, _, positive = task.partition(":")
+    with np.load(folder / f"{name}.npz") as stored:
+        labels, classes = stored["y"], stored["classes"]
+        if "X" in stored:
+            X = stored["X"].astype(np.float64)
+        else:
+            parts = stored["data"].astype(np.float64), stored["indices"], stored["indptr"]
+            X = sparse.csr_matrix(parts, shape=tuple(stored["shape"]))
+    if positive:
+        return X, (classes[labels] == positive).astype(np.int64)
+    _, labels, counts = np.unique(labels, return_inverse=True, return_counts=True)
+    common = counts >= _FEWEST_ROWS
+    return X[common[labels]], (common.cumsum() - 1)[labels[common[labels]]]
+
+
+def best_times(jobs: Mapping[str, Callable[[], object]], repeats: int = 7) -> dict[str, float]:
+    """Return each job's least time in seconds. Jobs take turns, so they share any disturbance."""
+    best = dict.fromkeys(jobs, np.inf)
+    for _ in range(repeats):
+        for name, job in jobs.items():
+            start = time.perf_counter()
+            job()
+            best[name] = min(best[name], time.perf_counter() - start)
+    return best
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print a Markdown table, with floats to three decimals."""
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
+        print("| " + " | ".join(cells) + " |")
+    print(flush=True)
