@@ -1,5 +1,6 @@
 """What the benchmark scripts share: loading data, timing, and printing tables."""
 
+import argparse
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -7,8 +8,32 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.metrics import precision_recall_curve
+from sklearn.model_selection import train_test_split
 
 IMAGES = Path(__file__).resolve().parents[1] / "docs" / "images"
+# The tasks with one rare class.
+TEXT_TASKS = (
+    "news20:alt.atheism",
+    "news20:comp.sys.ibm.pc.hardware",
+    "news20:sci.crypt",
+    "news20:talk.religion.misc",
+    "ohsumed:C14",
+    "ohsumed:C10",
+    "ohsumed:C18",
+    "reuters_r52:crude",
+    "reuters_r52:interest",
+    "reuters_r52:gold",
+)
+TABLE_TASKS = (
+    "mammography:1",
+    "adult:>50K",
+    "bank_marketing:yes",
+    "coil2000:1",
+    "cover_binary:1",
+    "letter_z:Z",
+    "satimage_binary:damp grey soil",
+)
 _FEWEST_ROWS = 20
 
 
@@ -50,3 +75,23 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None
         cells = (f"{cell:.3f}" if isinstance(cell, float) else str(cell) for cell in row)
         print("| " + " | ".join(cells) + " |")
     print(flush=True)
+
+
+def data_folder(description: str | None) -> Path:
+    """Parse a command line whose one argument is the data folder."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder of .npz files: see docs/benchmarks.md")
+    return parser.parse_args().data
+
+
+def split(X: Any, y: np.ndarray, seed: int) -> list[Any]:
+    """Return X_train, X_test, y_train, y_test: shuffled, stratified, with 30% held out."""
+    return train_test_split(X, y, test_size=0.3, stratify=y, random_state=seed)
+
+
+def best_f1_cut(y: np.ndarray, scores: np.ndarray) -> float:
+    """Return the cut above which these scores give the highest F1."""
+    precision, recall, cuts = precision_recall_curve(y, scores)
+    f1 = precision * recall / np.maximum(precision + recall, 1e-12)
+    best = f1[:-1].argmax()
+    return float(cuts[best] + cuts[max(best - 1, 0)]) / 2
