@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
@@ -52,9 +53,18 @@ def literal(name: object) -> str:
     return str(name).replace("$", r"\$")
 
 
+def unwrapped(estimator: Any) -> Any:
+    """Return the winner of a fitted search or the model that was frozen; else `estimator`."""
+    if isinstance(estimator, FrozenEstimator):
+        return unwrapped(estimator.estimator)
+    if hasattr(estimator, "best_estimator_"):
+        return unwrapped(estimator.best_estimator_)
+    return estimator
+
+
 def final_step(estimator: Any) -> Any:
-    """Return a fitted model itself, or the one at the end of its pipeline."""
-    while isinstance(estimator, Pipeline):
+    """Return the fitted model that predicts, through pipelines, searches and freezing."""
+    while isinstance(estimator := unwrapped(estimator), Pipeline):
         estimator = estimator[-1]
     check_is_fitted(estimator)
     return estimator

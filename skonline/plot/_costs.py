@@ -99,7 +99,8 @@ class CostDisplay:
         ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         ax.xaxis.set_major_formatter("{x:g}")
         ax.xaxis.set_minor_formatter(NullFormatter())
-        ax.legend()
+        ax.margins(0.08)  # Room for the ring.
+        ax.legend(markerscale=0.6)  # At full size, the key passes for another member.
         self.ax_, self.figure_ = ax, ax.figure
         return self
 
@@ -109,8 +110,8 @@ class CostDisplay:
 
         Parameters
         ----------
-        estimator : AdaptiveCostClassifier or Pipeline
-            The ensemble, or a pipeline that ends in it.
+        estimator : estimator
+            An ``AdaptiveCostClassifier``, or a pipeline or a fitted search that ends in one.
         ax : matplotlib Axes, default=None
             Where to draw; by default, in a new figure.
         **line_kw

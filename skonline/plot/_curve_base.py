@@ -12,6 +12,7 @@ from skonline.metrics._areas import StreamingArea
 from skonline.metrics._curves import Curve
 from skonline.metrics._scorers import metric_by_name, response_for
 from skonline.plot._common import final_step, literal, with_defaults
+from skonline.stream._steps import pos_label_of
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -100,7 +101,8 @@ class CurveDisplay(ABC):
         sample_weight : array-like of shape (n_samples,), default=None
             Non-negative weights.
         pos_label : int, bool or str, default=None
-            The positive class; by default ``classes_[1]``.
+            The positive class; by default the classifier's own `pos_label`, or else
+            ``classes_[1]``.
         name : str, default=None
             The curve's name in the legend; by default the classifier's.
         ax : matplotlib Axes, default=None
@@ -114,6 +116,7 @@ class CurveDisplay(ABC):
             The display, drawn.
         """
         model = final_step(estimator)
+        pos_label = pos_label_of(model) if pos_label is None else pos_label
         metric, _ = metric_by_name("roc_auc", pos_label, estimator.classes_)
         if not isinstance(metric, StreamingArea):
             raise ValueError(f"{cls.__name__} needs two classes, got {len(estimator.classes_)}.")

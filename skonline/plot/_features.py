@@ -10,12 +10,13 @@ from scipy import sparse
 from sklearn.pipeline import Pipeline
 
 from skonline._input.scores import check_count
-from skonline.plot._common import axes_or_new, final_step, literal
+from skonline.plot._common import axes_or_new, final_step, literal, unwrapped
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _INCHES_PER_BAR = 0.22
+_N_COLOURS = 10  # in matplotlib's cycle
 
 
 class SelectedFeaturesDisplay:
@@ -31,6 +32,8 @@ class SelectedFeaturesDisplay:
         The bars' lengths.
     favours : ndarray of shape (n_shown,), default=None
         The class that a higher value of each feature speaks for. It gives the bar its colour.
+    classes : ndarray of shape (n_classes,), default=None
+        All classes, sorted, so that each keeps its colour whichever features are shown.
     n_selected : int, default=None
         How many features the model uses, shown or not.
     importance_name : str, default="Importance"
@@ -63,12 +66,14 @@ class SelectedFeaturesDisplay:
         feature_names: Sequence[str],
         importances: ArrayLike,
         favours: ArrayLike | None = None,
+        classes: ArrayLike | None = None,
         n_selected: int | None = None,
         importance_name: str = "Importance",
     ) -> None:
         self.feature_names = feature_names
         self.importances = importances
         self.favours = favours
+        self.classes = classes
         self.n_selected = n_selected
         self.importance_name = importance_name
 
@@ -93,6 +98,8 @@ class SelectedFeaturesDisplay:
             self.bars_ = ax.barh(range(n_shown), self.importances, **bar_kw)
         else:
             classes, first, codes = np.unique(self.favours, return_index=True, return_inverse=True)
+            if self.classes is not None and np.size(self.classes) <= _N_COLOURS:
+                codes = np.searchsorted(self.classes, classes)[codes]
             colours = [f"C{code}" for code in codes]
             self.bars_ = ax.barh(range(n_shown), self.importances, color=colours, **bar_kw)
             handles = [self.bars_[index] for index in first]
@@ -121,8 +128,8 @@ class SelectedFeaturesDisplay:
 
         Parameters
         ----------
-        estimator : classifier or Pipeline
-            A model with ``coef_``, or a pipeline that ends in one.
+        estimator : classifier
+            A model with ``coef_``, or a pipeline or a fitted search that ends in one.
         feature_names : sequence of str, default=None
             A name for each column that the model takes. By default these come from the
             pipeline's earlier steps or the model's ``feature_names_in_``, or are "x0", "x1", ...
@@ -161,6 +168,7 @@ class SelectedFeaturesDisplay:
             feature_names=_names(estimator, feature_names, shown, weights.shape[1]),
             importances=importances[order],
             favours=_favoured_classes(model.classes_, weights[:, shown].toarray()),
+            classes=model.classes_,
             n_selected=len(selected),
             importance_name=measure,
         ).plot(ax, **bar_kw)
@@ -169,11 +177,11 @@ class SelectedFeaturesDisplay:
 def _favoured_classes(classes: NDArray[Any], weights: NDArray[Any]) -> NDArray[Any] | None:
     """Return the class that each column of weights favours, while colours can tell them apart."""
     best = (weights[0] > 0).astype(int) if len(weights) == 1 else weights.argmax(axis=0)
-    return np.asarray(classes)[best] if len(set(best)) <= 10 else None
+    return np.asarray(classes)[best] if len(set(best)) <= _N_COLOURS else None
 
 
 def _names(estimator: Any, given: Any, columns: NDArray[np.intp], n_features: int) -> list[str]:
-    names = _known_names(estimator) if given is None else given
+    names = _known_names(unwrapped(estimator)) if given is None else given
     if names is None:
         return [f"x{column}" for column in columns]
     if len(names) != n_features:

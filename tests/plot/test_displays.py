@@ -12,12 +12,14 @@ from sklearn import metrics as batch
 from sklearn.datasets import make_classification
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction.text import CountVectorizer, HashingVectorizer
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
+from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-import skonline
+from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
 from skonline.metrics import (
     FBeta,
     RecallAtPrecision,
@@ -32,7 +34,7 @@ from skonline.plot import (
     StreamingPRDisplay,
     StreamingROCDisplay,
 )
-from skonline.stream import prequential_validate
+from skonline.stream import PrequentialSearchCV, prequential_validate
 
 X, Y = make_classification(1000, weights=[0.85], flip_y=0.05, random_state=0)
 TEXT = np.array(["legit", "fraud"])[Y]
@@ -124,6 +126,16 @@ def test_the_operating_point_of_an_estimator_is_that_of_predict(model):
     assert abs(display.line_.get_xydata() - point).sum(axis=1).min() < 1e-12
 
 
+@pytest.mark.parametrize("pos_label", [None, "legit"])
+def test_the_models_own_positive_class_is_the_default(pos_label):
+    model = make_pipeline(AdaptiveCostClassifier(pos_label="fraud", random_state=0)).fit(X, TEXT)
+    display = StreamingPRDisplay.from_estimator(model, X, TEXT, pos_label=pos_label)
+    positive, sign = ("legit", 1) if pos_label else ("fraud", -1)
+    scores = sign * model.decision_function(X)
+    expected = batch.average_precision_score(TEXT, scores, pos_label=positive)
+    assert display.average_precision == pytest.approx(expected)
+
+
 def test_curves_share_axes_and_take_a_style():
     metric = StreamingROCAUC().update([0, 1], [-1, 1])
     first = StreamingROCDisplay.from_metric(metric, name="a")
@@ -158,7 +170,7 @@ def test_curve_refusals():
     [("f1", "F1"), (FBeta(2), "F2"), (RecallAtPrecision(0.6), "Recall at precision 0.6")],
 )
 def test_ensemble_members_against_their_costs(objective, title):
-    model = skonline.AdaptiveCostClassifier(objective=objective)
+    model = AdaptiveCostClassifier(objective=objective)
     display = CostDisplay.from_estimator(make_pipeline(StandardScaler(), model).fit(X, Y))
     members = np.column_stack([model.costs_[:, 0] / model.costs_[:, 1], model.member_scores_])
     np.testing.assert_array_equal(display.line_.get_xydata(), members)
@@ -166,14 +178,26 @@ def test_ensemble_members_against_their_costs(objective, title):
     assert display.ax_.get_ylabel() == f"{title} (out of sample)"
 
 
-def test_costs_need_an_ensemble():
+@pytest.mark.parametrize("kind", [GridSearchCV, PrequentialSearchCV])
+def test_a_search_is_drawn_by_its_winner(kind):
+    search = kind(AdaptiveCostClassifier(random_state=0), {"C": [0.001, 8]}, scoring="f1")
+    search.fit(np.tile(X, (2, 1)), np.tile(Y, 2))
+    display = CostDisplay.from_estimator(search)
+    np.testing.assert_array_equal(display.scores, search.best_estimator_.member_scores_)
+
+
+def test_cost_refusals():
+    with pytest.raises(ValueError, match="no scores yet"):
+        CostDisplay.from_estimator(AdaptiveCostClassifier().partial_fit(X[:1], [0], [0, 1]))
+    with pytest.raises(NotFittedError):
+        CostDisplay.from_estimator(AdaptiveCostClassifier())
     with pytest.raises(TypeError, match="needs an AdaptiveCostClassifier"):
         CostDisplay.from_estimator(GaussianNB().fit(X, Y))
 
 
-@pytest.mark.parametrize("name", ["SparseCWClassifier", "AdaptiveCostClassifier"])
-def test_a_selectors_features_by_importance(name):
-    model = getattr(skonline, name)(max_features=5).fit(FRAME, TEXT)
+@pytest.mark.parametrize("kind", [SparseCWClassifier, AdaptiveCostClassifier])
+def test_a_selectors_features_by_importance(kind):
+    model = kind(max_features=5, random_state=0).fit(FRAME, Y)
     display = SelectedFeaturesDisplay.from_estimator(model)
     importances = pd.Series(model.feature_importances_, FRAME.columns)
     expected = importances[model.get_support()].sort_values(ascending=False)
@@ -199,6 +223,29 @@ def test_words_are_named_through_a_pipeline_and_coloured_by_class():
     display.figure_.savefig(io.BytesIO())  # "$a_$" is no valid formula
 
 
+def test_a_frozen_pipeline_keeps_its_words():
+    pipeline = make_pipeline(CountVectorizer(), SparseCWClassifier()).fit(DOCUMENTS, KINDS)
+    display = SelectedFeaturesDisplay.from_estimator(FrozenEstimator(pipeline))
+    assert set(display.feature_names) == set(pipeline[0].vocabulary_)
+
+
+def test_a_class_keeps_its_colour_whichever_features_are_shown():
+    rows = np.column_stack([2 * Y - 1, 1 - 2 * Y])
+    model = SparseCWClassifier(random_state=0).fit(rows, Y)
+    both = SelectedFeaturesDisplay.from_estimator(model)
+    colours = dict(zip(both.favours, both.bars_, strict=True))
+    for column in rows.T:
+        alone = SelectedFeaturesDisplay.from_estimator(model.fit(column[:, None], Y))
+        assert alone.bars_[0].get_facecolor() == colours[alone.favours[0]].get_facecolor()
+
+
+def test_a_compact_model_is_shown_by_its_weights():
+    model = SparseCWClassifier(max_features=5, random_state=0).fit(FRAME, Y)
+    display = SelectedFeaturesDisplay.from_estimator(model.compact())
+    assert set(display.feature_names) == set(model.get_feature_names_out())
+    np.testing.assert_allclose(display.importances, np.sort(abs(model.coef_[0]))[:-6:-1])
+
+
 def test_hashed_columns_go_by_number():
     pipeline = make_pipeline(HashingVectorizer(), SGDClassifier(random_state=0))
     weights = abs(pipeline.fit(DOCUMENTS, KINDS)[-1].coef_[0])
@@ -208,9 +255,10 @@ def test_hashed_columns_go_by_number():
     assert display.ax_.get_title() == f"Top 1 of {np.count_nonzero(weights)} features"
 
 
-def test_features_of_many_classes_with_given_names():
+@pytest.mark.parametrize("model", [LogisticRegression(), COPAClassifier(random_state=0)])
+def test_features_of_many_classes_with_given_names(model):
     classes = np.array(["a", "b", "c"])[np.arange(90) % 3]
-    model = LogisticRegression().fit(pd.get_dummies(classes), classes)
+    model.fit(pd.get_dummies(classes), classes)
     display = SelectedFeaturesDisplay.from_estimator(model, feature_names=["A", "B", "C"])
     assert dict(zip(display.feature_names, display.favours, strict=True)) == {
         "A": "a",
