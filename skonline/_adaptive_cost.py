@@ -223,8 +223,9 @@ class AdaptiveCostClassifier(ConfidenceWeighted):
             if settled and referee.precision[0] < self.objective.p:
                 warned.append("precision")
                 warnings.warn(
-                    f"No cut reaches a precision of {self.objective.p:g} on the rows so far. "
-                    f"Using the most precise one, at {referee.precision[0]:.3g}.",
+                    f"No cut is sure to reach a precision of {self.objective.p:g}, going by the "
+                    "rows so far. Using the most precise one, which is sure of "
+                    f"{referee.precision[0]:.2f}.",
                     UserWarning,
                     stacklevel=3,
                 )

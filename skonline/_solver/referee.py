@@ -1,12 +1,10 @@
 """The referee of the ensemble: from out-of-sample scores, the best member and its cuts."""
 
-from functools import cache
-
 import numpy as np
 
 from . import objectives
 from .calibration import fit_sigmoid
-from .histogram import CENTRES, EDGES, N_BINS, ZERO_EDGE, record
+from .histogram import EDGES, N_BINS, ZERO_EDGE, record
 from .settings import Settings
 from .state import State
 from .tiles import Tile
@@ -14,13 +12,6 @@ from .tiles import Tile
 # Rows of each side that a task needs before its histograms are believed.
 _FEWEST_ROWS = 5
 _AREAS = {"roc_auc": objectives.roc_auc, "average_precision": objectives.average_precision}
-BLUR = 0.0
-
-
-@cache
-def _blur(width) -> np.ndarray:
-    kernel = np.exp(-0.5 * ((CENTRES[:, None] - CENTRES) / width) ** 2) * np.gradient(CENTRES)
-    return kernel / kernel.sum(axis=1, keepdims=True)
 
 
 def member_costs(settings: Settings) -> np.ndarray:
@@ -54,7 +45,7 @@ class Referee:
         self.best = state.add("best_member", (1,), fill=n_members // 2, dtype=np.int64)
         self.cuts = state.add("cuts", (n_tasks,), fill=self.origin)
         self.member_scores = state.add("member_scores", (n_members,), fill=np.nan)
-        # Under `RecallAtPrecision`, the precision at the chosen cut.
+        # Under `RecallAtPrecision`, the precision that the chosen cut assures.
         self.precision = state.add("precision", (1,), fill=np.nan)
         # Slope and intercept, on the score less its cut.
         self.sigmoids = state.add("sigmoids", (n_tasks, 2))
@@ -89,8 +80,6 @@ class Referee:
         totals = histograms[:, 1, 0].sum(axis=-1)
         row_weight = self.tallies[ready, 1, 1] / np.maximum(totals, 1e-300)
         negatives, positives = histograms[:, 0], histograms[:, 1]
-        if BLUR:
-            negatives, positives = negatives @ _blur(BLUR), positives @ _blur(BLUR)
         counts = objectives.count_above(negatives, positives)
         merit = self._merit(counts, row_weight[:, None, None])
         edges = _middle_of_best(merit)
@@ -105,7 +94,8 @@ class Referee:
         self.member_scores[:] = np.maximum(scores, 0.0)
         self.cuts[ready] = self.origin + EDGES[edges[:, best]]
         if self.objective == "recall_at_precision":
-            self.precision[0] = objectives.precision(counts)[0, best, edges[0, best]]
+            assured = objectives.assured_precision(counts, row_weight[0])
+            self.precision[0] = assured[0, best, edges[0, best]]
         if self.settings.calibrate:
             for k, task in enumerate(ready):
                 if row_weight[k] > 0:
