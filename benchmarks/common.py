@@ -41,7 +41,7 @@ def load_task(folder: Path, task: str) -> tuple[Any, np.ndarray]:
     """Read ``folder/NAME.npz`` for the task "NAME" or "NAME:CLASS".
 
     The first form keeps every class that has at least 20 rows; the second sets one class against
-    the rest. A file holds `y` (positions in `classes`), and either `X` or the parts of a CSR matrix.
+    the rest. A file holds `y` (positions in `classes`), and `X` or the parts of a CSR matrix.
     """
     name, _, positive = task.partition(":")
     with np.load(folder / f"{name}.npz") as stored:
