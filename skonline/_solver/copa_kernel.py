@@ -6,11 +6,13 @@ import numpy as np
 
 from .covariance.interface import Covariance, Move, spread, update
 from .heap import Heap, new_heap
-from .jit import kernel
+from .jit import inlined, kernel
 from .lanes import any_lane, load, load_one, store, store_one, width
 from .state import aligned
 from .steps import absolute_step, relative_step
 from .tiles import Tile, dot
+
+_MOST_GAIN = 4.0
 
 
 class Form(NamedTuple):
@@ -36,6 +38,15 @@ def new_scratch(n_classes: int, packs: tuple[int, ...], covariances: tuple[int, 
     return Scratch(products, moves, by_covariance, losses, spreads, steps, new_heap(n_classes))
 
 
+@inlined
+def _tempered(curvature: float, spread: float) -> float:
+    """Bound what one row adds to a class's precision along x, at `_MOST_GAIN` times what is there.
+
+    Else an early, outlying or rare row, whose c·v is huge, fixes that direction for good.
+    """
+    return 1.0 / (1.0 / curvature + spread / _MOST_GAIN)
+
+
 @kernel
 def learn_classes(
     form: Form,
@@ -58,15 +69,20 @@ def learn_classes(
         margin = 1.0 / (n_classes - 1)
         if form.relative:
             margin = 1.0 - load_one(scratch.products, 0, label)
-        offended = False
+        worst = 0.0
         for q in range(n_classes):
             scores[row, q] = load_one(scratch.products, 0, q)
             scratch.losses[q] = scores[row, q] + margin
-            offended |= q != label and scratch.losses[q] > 0
+            if q != label:
+                worst = max(worst, scratch.losses[q])
             if form.averaged and age > 0:
                 scores[row, q] -= load_one(scratch.products, 0, lag + q) / age
-        if not offended or cost == 0:
+        if worst == 0 or cost == 0:
             continue
+        if not shared:
+            # Huber's weight: a misclassified row, which may be an outlier, pulls no harder for
+            # being further off.
+            cost /= max(worst, 1.0)
 
         for pack in range(n_covariances):
             store(scratch.by_covariance, 0, pack, spread(covariance, pack, tile, row))
@@ -84,7 +100,8 @@ def learn_classes(
                 store_one(scratch.moves, 0, lag + q, age * steps[q])
             if not shared:
                 n_terms = n_active if q == label else int(steps[q] != 0)
-                store_one(scratch.by_covariance, 1, q, 2.0 * cost * n_terms)
+                curvature = _tempered(2.0 * cost * n_terms, scratch.spreads[q])
+                store_one(scratch.by_covariance, 1, q, curvature)
         if shared:
             store_one(scratch.by_covariance, 1, 0, 2.0 * cost * n_active / n_classes)
         for pack in range(n_covariances):

@@ -10,9 +10,12 @@ from .state import State
 from .tiles import Tile
 
 _MOST_ROWS, _FEWEST_ROWS, _STORE_VALUES = 512, 4, 1 << 21
-TAU = 0.1
-RIDGE = 0.01
-POWER = 8
+# In units of the margin: how near a rival's score must be to take a share of a row.
+_SOFTNESS = 0.1
+# On the squared offsets. It holds still the classes that the norm does not depend on.
+_RIDGE = 0.01
+_LARGEST_OFFSET = 3.0
+_N_ITERATIONS = 30
 
 
 class Store(NamedTuple):
@@ -52,6 +55,18 @@ def keep_scores(store: Store, tile: Tile, scores: np.ndarray, n_before: int) -> 
                 store.scores[label, position, q] = scores[row, q]
 
 
+def _smooth_norm(matrix: np.ndarray) -> tuple[float, np.ndarray]:
+    """Return (Σ sᵢ⁸)^⅛ over the singular values, which is near the largest, and its gradient."""
+    largest = matrix.max()
+    if largest < 1e-12:
+        return 0.0, np.zeros_like(matrix)
+    matrix = matrix / largest
+    gram = matrix.T @ matrix
+    slopes = matrix @ gram @ gram @ gram
+    norm = np.vdot(slopes, matrix) ** (1 / 8)
+    return largest * norm, slopes / norm**7
+
+
 def tune_offsets(store: Store, half_life: float | None) -> np.ndarray:
     """Minimise a smooth confusion norm, in which each row is shared out by a softmax."""
     n_classes, depth = len(store.counts), min(store.weights.shape[1], store.counts.max())
@@ -60,31 +75,27 @@ def tune_offsets(store: Store, half_life: float | None) -> np.ndarray:
     if half_life is not None:
         weights = weights * np.exp2((times - times.max(axis=1, keepdims=True)) / half_life)
     weights /= np.maximum(weights.sum(axis=1, keepdims=True), 1e-300)
-    odds = np.exp(np.maximum((scores - scores.max(axis=-1, keepdims=True)) / TAU, -300))
+    odds = np.exp(np.maximum((scores - scores.max(axis=-1, keepdims=True)) / _SOFTNESS, -300))
     mistakes = 1.0 - np.eye(n_classes)
 
     def norm_and_gradient(logits: np.ndarray) -> tuple[float, np.ndarray]:
         boosts = np.exp(logits)
         totals = odds @ boosts
         rates = ((weights / totals)[:, None] @ odds)[:, 0] * boosts
-        left, values, right = np.linalg.svd(rates * mistakes)
-        if values[0] < 1e-12:
-            return 0.0, np.zeros(n_classes)
-        norm = values[0] * np.sum((values / values[0]) ** POWER) ** (1 / POWER)
-        slopes = (left * (values / norm) ** (POWER - 1)) @ right * mistakes
+        norm, slopes = _smooth_norm(rates * mistakes)
+        slopes *= mistakes
         by_row = (odds @ (slopes * boosts)[:, :, None])[..., 0] * weights / totals**2
-        gradient = (slopes * rates).sum(axis=0) - by_row.ravel() @ odds.reshape(
-            -1, n_classes
-        ) * boosts
-        return norm + RIDGE * TAU**2 * logits @ logits, gradient + 2 * RIDGE * TAU**2 * logits
+        through_totals = by_row.ravel() @ odds.reshape(-1, n_classes) * boosts
+        ridge = _RIDGE * _SOFTNESS**2 * logits
+        return norm + ridge @ logits, (slopes * rates).sum(axis=0) - through_totals + 2 * ridge
 
-    bounds = [(-30, 30)] * n_classes
+    reach = _LARGEST_OFFSET / _SOFTNESS
     found = minimize(
         norm_and_gradient,
         np.zeros(n_classes),
         jac=True,
         method="L-BFGS-B",
-        bounds=bounds,
-        options={"maxiter": 30},
+        bounds=[(-reach, reach)] * n_classes,
+        options={"maxiter": _N_ITERATIONS},
     )
-    return TAU * (found.x - found.x.mean())
+    return _SOFTNESS * (found.x - found.x.mean())
