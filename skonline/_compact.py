@@ -88,9 +88,8 @@ class CompactClassifier(LinearClassifier):
         return stamp({name: value for name, value in vars(self).items() if name != "_slot_of"})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(unstamp(state, self))
+        self.__dict__.update(unstamp(state, self))
         if self.__sklearn_is_fitted__():
-            self._weights = np.array(self._weights)  # It may be a read-only map of a file.
             self._index_columns()
 
     def __sklearn_clone__(self) -> Self:

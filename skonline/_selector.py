@@ -8,8 +8,9 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
 from skonline._base import StreamClassifier
-from skonline._input.columns import check_width
-from skonline._input.features import check_features, is_frame
+from skonline._input.columns import check_names, check_width
+from skonline._input.features import check_features
+from skonline._input.frames import is_usual_pandas
 from skonline._input.parameters import check_groups, check_size, shared_settings
 from skonline._input.scores import check_option
 from skonline._input.targets import Classes
@@ -68,11 +69,27 @@ class ConfidenceWeighted(SelectorMixin, StreamClassifier):
         """
         self._check_fitted()
         matrix = check_features(X).matrix
-        if matrix.shape[0]:
-            return super().transform(X if is_frame(X) else matrix)
+        if is_usual_pandas(X):
+            return super().transform(X)  # For pandas output, it keeps each column's type.
+        check_names(self, X)
         check_width(self, matrix)
         kept = self.get_support()
         return matrix[:, kept] if matrix.shape[1] else np.empty((0, kept.sum()))
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Put the selected columns back in their places, with zeros in the others.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_selected)
+            Rows as `transform` returns them.
+
+        Returns
+        -------
+        {ndarray, sparse matrix} of shape (n_samples, n_features)
+            The rows at their first width.
+        """
+        return super().inverse_transform(check_features(X).matrix)
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:

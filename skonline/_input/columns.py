@@ -6,7 +6,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import validate_data
 
-from skonline._input.features import is_frame
+from skonline._input.frames import for_sklearn, is_frame, labels_of
 
 
 def column_names(X: Any) -> np.ndarray | None:
@@ -14,18 +14,19 @@ def column_names(X: Any) -> np.ndarray | None:
     if not is_frame(X):
         return None
     probe = BaseEstimator()
-    validate_data(probe, X, skip_check_array=True)
+    validate_data(probe, for_sklearn(X), skip_check_array=True)
     return getattr(probe, "feature_names_in_", None)
 
 
 def check_names(estimator: Any, X: Any) -> None:
     """Refuse a frame whose columns are not those of the fit; warn if only one side has names."""
+    fitted = getattr(estimator, "feature_names_in_", None)
     if type(X) is np.ndarray or not is_frame(X):
-        if not hasattr(estimator, "feature_names_in_") or (isinstance(X, list) and not X):
+        if fitted is None or (isinstance(X, list | tuple) and not X):
             return
-    elif not len(X.columns):
+    elif not (given := labels_of(X)) or (fitted is not None and given == fitted.tolist()):
         return
-    validate_data(estimator, X, reset=False, skip_check_array=True, ensure_2d=False)
+    validate_data(estimator, for_sklearn(X), reset=False, skip_check_array=True, ensure_2d=False)
 
 
 def check_width(estimator: Any, matrix: Any) -> None:

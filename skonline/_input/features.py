@@ -1,21 +1,20 @@
 """Checks of X: any table of finite numbers becomes a numeric array or a CSR matrix."""
 
-import reprlib
-from decimal import Decimal
-from numbers import Real
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from skonline._input.cells import NUMERIC, as_array, as_float, as_floats, describe, is_number
+from skonline._input.frames import columns_of, is_frame, labels_of, whole_matrix
 from skonline._input.sparse import check_sparse
 from skonline._solver.rows import canonical
 from skonline._solver.scans import largest_magnitude
 
 # Its square, times the largest cost and summed over any stream, is still finite.
 MAX_MAGNITUDE = 1e100
-_NUMERIC = "biuf"
 
 
 class Features(NamedTuple):
@@ -25,38 +24,22 @@ class Features(NamedTuple):
 
 def check_features(X: Any) -> Features:
     """Refuse X unless all of it can be learnt from. It may have no rows."""
-    plain = type(X) is np.ndarray and X.dtype.kind in _NUMERIC
+    plain = type(X) is np.ndarray and X.dtype.kind in NUMERIC
     matrix = X if plain else _as_numbers(X)
     if matrix.ndim != 2 or not matrix.shape[1]:
         matrix = _check_shape(matrix)
     values = matrix if type(matrix) is np.ndarray else matrix.data
     peak = _peak(values)
     if not peak <= MAX_MAGNITUDE:
-        row, column = locate(matrix, ~(np.abs(values) <= np.float64(MAX_MAGNITUDE)))
-        raise _bad_cell(X, row, column, _describe(matrix[row, column]))
+        marks = _unfit(values)
+        raise _bad_cell(X, *_locate(matrix, marks), values.flat[marks.argmax()])
     return Features(matrix, peak)
-
-
-def is_frame(X: Any) -> bool:
-    return hasattr(X, "columns")
-
-
-def locate(matrix: Any, marks: np.ndarray) -> tuple[int, int]:
-    """Return the row and column of the largest of `marks`, which has one for each stored value."""
-    position = int(marks.argmax())
-    if not issparse(matrix):
-        return divmod(position, matrix.shape[1])
-    row = np.searchsorted(matrix.indptr, position, side="right") - 1
-    return int(row), int(matrix.indices[position])
 
 
 def cell_name(X: Any, row: int, column: int) -> str:
     """Say where a cell is: rows by position from 0, columns by name if they have one."""
-    names = getattr(X, "column_names", None) or getattr(X, "columns", None)
-    label = names[column] if names is not None else column
-    return (
-        f"row {row}, column {label!r}" if isinstance(label, str) else f"row {row}, column {label}"
-    )
+    label = labels_of(X)[column] if is_frame(X) else column
+    return f"row {row}, column {repr(str(label)) if isinstance(label, str) else label}"
 
 
 def _peak(values: np.ndarray) -> float:
@@ -64,21 +47,36 @@ def _peak(values: np.ndarray) -> float:
         return largest_magnitude(canonical(values.ravel("K"), np.float64))
     if not values.size:
         return 0.0
-    return max(float(values.max()), -float(values.min()))
+    with np.errstate(all="ignore"):  # Some types of float warn of a NaN or of their own range.
+        return max(float(values.max()), -float(values.min()))
 
 
-def _describe(value: Any) -> str:
-    if value != value:
-        return "NaN or a missing value"
-    if abs(value) == np.inf:
-        return "infinity"
-    return f"{value:.3g}, a magnitude over {MAX_MAGNITUDE:g},"
+def _unfit(values: np.ndarray) -> np.ndarray:
+    # As an array, the limit is not cast to the type of the values, which may be too narrow.
+    return ~(np.abs(values) <= np.array([MAX_MAGNITUDE]))
 
 
-def _bad_cell(X: Any, row: int, column: int, what: str) -> ValueError:
+def _locate(matrix: Any, marks: np.ndarray) -> tuple[int, int]:
+    """Return the row and column of the first of `marks`, which has one for each stored value."""
+    position = int(marks.argmax())
+    if not issparse(matrix):
+        return divmod(position, matrix.shape[1])
+    row = np.searchsorted(matrix.indptr, position, side="right") - 1
+    return int(row), int(matrix.indices[position])
+
+
+def _bad_cell(X: Any, row: int, column: int, cell: Any) -> Exception:
+    where = cell_name(X, row, column)
+    if isinstance(cell, dict | list | tuple | set):  # scikit-learn's checks want this type.
+        return TypeError(
+            f"Input X contains a {type(cell).__name__} in {where}. Each cell of the argument must "
+            "be neither a container nor a string, but a real number."
+        )
+    too_large = is_number(cell) and abs(as_float(cell)) > MAX_MAGNITUDE and abs(cell) != math.inf
+    what = f"a magnitude over {MAX_MAGNITUDE:g}" if too_large else describe(cell)
     return ValueError(
-        f"Input X contains {what} in {cell_name(X, row, column)}. Every cell must be a finite "
-        "number: impute, encode or drop what is not."
+        f"Input X contains {what} in {where}. Every cell must be a finite number: impute, encode "
+        "or drop what is not."
     )
 
 
@@ -93,23 +91,41 @@ def _as_numbers(X: Any) -> Any:
     if issparse(X):
         _refuse_complex(X)
         return check_sparse(X) if X.ndim == 2 else X
-    if hasattr(X, "iloc") and is_frame(X):
-        return _from_pandas(X)
-    if hasattr(X, "get_columns"):  # polars
-        if all(dtype.is_float() or dtype.is_integer() for dtype in X.dtypes):
-            return X.to_numpy()
-        return _from_columns(X, X.get_columns())
+    if (matrix := whole_matrix(X)) is not None:
+        return _as_numbers(matrix)
+    if (columns := columns_of(X)) is not None:
+        return _from_columns(X, columns) if columns else np.empty(X.shape)
+    if isinstance(X, list | tuple) and np.ma.MaskedArray in set(map(type, X)):
+        X = np.ma.array(X)
     if np.ma.is_masked(X) and X.ndim == 2:
-        raise _bad_cell(X, *locate(X, X.mask), "a masked value")
-    array = np.asarray(X)
+        raise _bad_cell(X, *_locate(X, X.mask), np.ma.masked)
+    try:
+        array = np.asarray(X)
+    except ValueError:
+        array = _from_uneven_rows(X)
     _refuse_complex(array)
-    if array.dtype.kind in _NUMERIC:
+    if array.dtype.kind in NUMERIC:
         return array
+    if not array.size:
+        return np.empty(array.shape)
     if array.ndim != 2:
-        return np.zeros(array.shape)
-    # Once more, as NumPy turns all of a list into text if some of it is.
-    cells = np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
-    return _from_columns(X, list(cells.T)) if cells.size else np.zeros(cells.shape)
+        if all(map(is_number, array.flat)):
+            return np.zeros(array.shape)  # To be refused for its shape.
+        held = f" of {type(as_array(X).flat[0]).__name__}" if array.ndim else ""
+        raise ValueError(
+            f"X must be a table of numbers (a 2-D array, a sparse matrix, a frame or a list of "
+            f"rows), but got {type(X).__name__}{held}. Reshape your data, or encode it first."
+        )
+    return _from_columns(X, list(as_array(X).T))
+
+
+def _from_uneven_rows(X: Any) -> np.ndarray:
+    """Refuse rows of unequal length. Even ones hold a container, for the caller to find."""
+    widths = [len(row) if isinstance(row, list | tuple) or np.ndim(row) else 1 for row in X]
+    for row, width in enumerate(widths):
+        if width != widths[0]:
+            raise ValueError(f"Row {row} of X has {width} features, but row 0 has {widths[0]}.")
+    return np.asarray(X, dtype=object)
 
 
 def _refuse_complex(array: Any) -> None:
@@ -117,39 +133,14 @@ def _refuse_complex(array: Any) -> None:
         raise ValueError("Complex data not supported: X must hold real numbers.")
 
 
-def _from_pandas(X: Any) -> Any:
-    dtypes = set(X.dtypes)
-    if dtypes and all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
-        return _as_numbers(X.sparse.to_coo())
-    if all(isinstance(dtype, np.dtype) and dtype.kind in _NUMERIC for dtype in dtypes):
-        return X.to_numpy(None if len(dtypes) == 1 else np.float64)
-    return _from_columns(X, [column for _, column in X.items()])
-
-
 def _from_columns(X: Any, columns: list[Any]) -> np.ndarray:
     matrix = np.empty((len(columns[0]), len(columns)), order="F")
-    for number, column in enumerate(map(np.asarray, columns)):
+    for number, column in enumerate(map(as_array, columns)):
         _refuse_complex(column)
-        if column.dtype.kind in _NUMERIC:
-            matrix[:, number] = column
-        else:
-            matrix[:, number] = [_number(X, row, number, cell) for row, cell in enumerate(column)]
+        floats = as_floats(column) if column.ndim == 1 else np.full(len(column), np.nan)
+        if column.dtype.kind not in NUMERIC or column.ndim > 1:  # Later, it would be a mere NaN.
+            marks = _unfit(floats)
+            if marks.any():
+                raise _bad_cell(X, int(marks.argmax()), number, column[marks.argmax()])
+        matrix[:, number] = floats
     return matrix
-
-
-def _number(X: Any, row: int, column: int, cell: Any) -> float:
-    if isinstance(cell, Real | Decimal | np.bool_) and not isinstance(cell, np.timedelta64):
-        try:
-            return float(cell)
-        except OverflowError:
-            raise _bad_cell(X, row, column, f"a magnitude over {MAX_MAGNITUDE:g}") from None
-    if isinstance(cell, dict | list | tuple | set):
-        raise TypeError(
-            f"Input X contains a {type(cell).__name__} in {cell_name(X, row, column)}. Each cell of "
-            "the argument must be neither a container nor a string, but a real number."
-        )
-    if isinstance(cell, str | bytes):
-        raise _bad_cell(X, row, column, f"the text {reprlib.repr(cell)}")
-    missing = cell is None or type(cell).__name__ in ("NAType", "NaTType", "MaskedConstant")
-    what = "a missing value, which counts as NaN," if missing else reprlib.repr(cell)
-    raise _bad_cell(X, row, column, what)

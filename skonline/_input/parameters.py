@@ -3,11 +3,12 @@
 import math
 from collections.abc import Collection, Mapping
 from dataclasses import fields
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
+from skonline._input.cells import as_float
 from skonline._input.scores import check_count, check_option, check_positive
 from skonline._input.targets import Classes
 from skonline._solver.settings import Settings
@@ -41,9 +42,18 @@ def check_threshold(threshold: object) -> float | None:
     if isinstance(threshold, bool) or not isinstance(threshold, Real):
         error = ValueError if isinstance(threshold, str) else TypeError
         raise error(f"threshold must be 'tune' or a number, got {threshold!r}.")
-    if not math.isfinite(threshold):
+    if not math.isfinite(as_float(threshold)):
         raise ValueError(f"threshold must be finite, got {threshold!r}.")
     return float(threshold)
+
+
+def _check_seed(seed: object) -> None:
+    if seed is None or isinstance(seed, np.random.RandomState):
+        return
+    if not isinstance(seed, Integral):
+        raise TypeError(f"random_state must be an integer, a RandomState or None, got {seed!r}.")
+    if check_count(seed, "random_state", at_least=0) >= 2**32:
+        raise ValueError(f"random_state must be below 2**32, got {seed!r}.")
 
 
 def shared_settings(
@@ -54,10 +64,7 @@ def shared_settings(
     check_flag(estimator.shuffle, "shuffle")
     if not isinstance(estimator.verbose, bool | np.bool_):
         check_count(estimator.verbose, "verbose", at_least=0)
-    seed = estimator.random_state
-    if not (seed is None or isinstance(seed, np.random.RandomState)):
-        if check_count(seed, "random_state", at_least=0) >= 2**32:
-            raise ValueError(f"random_state must be below 2**32, got {seed!r}.")
+    _check_seed(estimator.random_state)
     covariance = check_option(estimator.covariance, "covariance", ["auto", *covariances])
     if covariance == "auto":
         covariance = "full" if n_features <= _WIDEST_FULL else "diagonal"
@@ -86,11 +93,12 @@ def check_groups(groups: Any, n_features: int, max_features: int | None) -> np.n
             f"feature_groups must give one label for each of the {n_features} columns, but has "
             f"shape {labels.shape}."
         )
-    seen: dict[Any, int] = {}
-    numbers = np.array([seen.setdefault(label, len(seen)) for label in labels.tolist()])
-    for label in seen:
-        if not isinstance(label, str | Real | np.bool_) or label != label:
+    listed = labels.tolist()
+    for label in listed:
+        if not isinstance(label, str | int | Real | np.bool_) or label != label:
             raise ValueError(f"feature_groups holds {label!r}: a label must be text or a number.")
+    seen: dict[Any, int] = {}
+    numbers = np.array([seen.setdefault(label, len(seen)) for label in listed])
     if (smallest := np.bincount(numbers).min()) > max_features:
         raise ValueError(
             f"No group of feature_groups fits max_features={max_features}, which counts columns: "
@@ -114,7 +122,7 @@ def check_class_weight(
         )
     for label, weight in class_weight.items():
         position = classes.position_of(label, "A key of class_weight")
-        if not isinstance(weight, Real) or not 0 <= float(weight) <= _LARGEST:
+        if not 0 <= as_float(weight) <= _LARGEST:
             raise ValueError(
                 f"class_weight[{label!r}] must be a number from 0 to {_LARGEST:g}, got {weight!r}."
             )

@@ -8,6 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy.sparse import issparse
+
+from skonline._input.cells import as_array, as_float, as_floats, describe, is_number
 
 Label = int | str
 
@@ -43,13 +46,15 @@ class Labels(NamedTuple):
 def check_label(value: object, name: str) -> Label:
     """Return one label as a Python string, boolean or integer."""
     if isinstance(value, np.generic) and value.dtype.kind in "biufU":
-        value = value.item()
+        value = float(value) if value.dtype.kind == "f" else value.item()
     if isinstance(value, str | int):
         return value
     if isinstance(value, float) and value.is_integer():
         return int(value)
     if isinstance(value, float) and math.isfinite(value):
         raise ValueError(f"{name} holds the continuous value {value!r}, where a class is needed.")
+    if isinstance(value, bytes):
+        raise ValueError(f"{name} holds the bytes {bytes(value)!r}: decode them to text.")
     raise ValueError(
         f"{name} holds {value!r}, which is missing or no label: use text, integers or booleans."
     )
@@ -60,29 +65,33 @@ def check_labels(y: ArrayLike, name: str) -> Labels:
     column = _column(y, name)
     if column.dtype.kind in "biufU":
         found, codes = np.unique(column, return_inverse=True)
-        distinct = [check_label(value, name) for value in found.tolist()]
+        values = found.tolist()
     else:
         seen: dict[Any, int] = {}
         try:
             codes = np.array([seen.setdefault(value, len(seen)) for value in column], np.intp)
         except TypeError as error:
             raise ValueError(f"{name} must hold one label per row.") from error
-        distinct = [check_label(value, name) for value in seen]
-        _check_one_kind(distinct, name)
+        values = list(seen)
+    distinct: list[Label] = []
+    try:
+        distinct.extend(check_label(value, name) for value in values)
+    except ValueError as error:
+        raise ValueError(f"{error} See row {(codes == len(distinct)).argmax()}.") from None
+    _check_one_kind(distinct, name)
     return Labels(distinct, codes)
 
 
 def check_scores(y_score: ArrayLike, name: str) -> NDArray[np.float64]:
     """Return a column of numbers without NaN. Infinite scores have a rank, so they pass."""
     column = _column(y_score, name)
-    if column.dtype.kind not in "biuf":
-        for row, value in enumerate(column):
-            if not isinstance(value, Real | np.bool_):
-                raise ValueError(f"{name} must hold numbers, but row {row} is {value!r}.")
-    scores = column.astype(np.float64, copy=False)
+    scores = as_floats(column)
     missing = np.isnan(scores)
     if missing.any():
-        raise ValueError(f"{name} holds NaN in row {missing.argmax()}.")
+        row = missing.argmax()
+        if is_number(column[row]):
+            raise ValueError(f"{name} holds NaN in row {row}.")
+        raise ValueError(f"{name} must hold numbers, but row {row} is {describe(column[row])}.")
     return scores
 
 
@@ -152,7 +161,7 @@ def check_positive(value: object, name: str, *, at_most: float) -> float:
     """Return a parameter as a float in (0, at_most]."""
     if isinstance(value, bool) or not isinstance(value, Real):
         raise TypeError(f"{name} must be a number, got {value!r}.")
-    if not 0 < float(value) <= at_most:
+    if not 0 < as_float(value) <= at_most:
         raise ValueError(f"{name} must be above 0 and at most {at_most:g}, got {value!r}.")
     return float(value)
 
@@ -178,11 +187,19 @@ def check_option(value: object, name: str, options: Collection[str]) -> str:
     return value
 
 
-def _column(values: ArrayLike, name: str) -> NDArray[Any]:
+def check_dense(values: Any, name: str) -> NDArray[Any]:
+    """Return an array of any shape and type, in which what is missing still shows."""
+    if type(values) is np.ndarray:
+        return values
     if np.ma.is_masked(values):
         raise ValueError(f"{name} has masked values, which count as missing.")
-    # NumPy would quietly turn the list [1, "a"] into text.
-    column = np.asarray(values, dtype=object if isinstance(values, list | tuple) else None)
+    if issparse(values):
+        raise ValueError(f"{name} must be dense, with one value per row; got a sparse matrix.")
+    return as_array(values)
+
+
+def _column(values: ArrayLike, name: str) -> NDArray[Any]:
+    column = check_dense(values, name)
     if column.ndim == 2 and column.shape[1] == 1:
         column = column[:, 0]
     if column.ndim != 1:

@@ -1,11 +1,15 @@
 """Checks of a sparse matrix's index arrays, on which SciPy and the kernels would crash."""
 
+import copy
 from typing import Any
 
 import numpy as np
 
+from skonline._input.cells import NUMERIC, as_floats
 from skonline._solver import scans
 from skonline._solver.rows import canonical
+
+_INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
 
 
 def check_sparse(X: Any) -> Any:
@@ -19,14 +23,30 @@ def check_sparse(X: Any) -> Any:
             _is_canonical(X, X.shape[0] // X.blocksize[0], X.shape[1] // X.blocksize[1])
         elif X.format == "lil" and list(map(len, X.rows)) != list(map(len, X.data)):
             raise _malformed(X, "its lists of columns and of values differ in length")
+        elif X.format == "dia" and (X.data.ndim != 2 or X.offsets.shape != X.data.shape[:1]):
+            raise _malformed(X, "it must have one offset for each diagonal")
+        if not _scipy_computes_in(X.dtype) and X.format not in ("dok", "lil"):
+            X = copy.copy(X)
+            X.data = _floats(X)
         X = X.tocsr()
-    if _is_canonical(X, *X.shape) and X.indptr[-1] == len(X.data):
+    ordered, usual = _is_canonical(X, *X.shape), _scipy_computes_in(X.dtype)
+    if ordered and usual and X.indptr[-1] == len(X.data) and X.indices.dtype in _INDEX_TYPES:
         return X
     # A new matrix, as SciPy trusts the flags that an old one has cached.
     n_stored = X.indptr[-1]
-    X = type(X)((X.data[:n_stored], X.indices[:n_stored], X.indptr), shape=X.shape, copy=True)
+    values = X.data if usual else _floats(X)
+    X = type(X)((values[:n_stored], X.indices[:n_stored], X.indptr), shape=X.shape, copy=True)
     X.sum_duplicates()
     return X
+
+
+def _scipy_computes_in(dtype: np.dtype) -> bool:
+    """A matrix can hold other types, but then fails when it is converted or indexed."""
+    return dtype.kind in NUMERIC and dtype.isnative and dtype != np.float16
+
+
+def _floats(X: Any) -> np.ndarray:
+    return as_floats(X.data.ravel()).reshape(X.data.shape)
 
 
 def _malformed(X: Any, fault: str) -> ValueError:

@@ -1,12 +1,13 @@
 """Checks of an estimator's labels and sample weights."""
 
-from numbers import Real
+from collections.abc import Iterator, Set
 from typing import Any
 
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from skonline._input.scores import Label, check_known, check_labels, check_weights
+from skonline._input.cells import NUMERIC, as_array, is_number
+from skonline._input.scores import Label, check_dense, check_known, check_labels, check_weights
 
 # COPA's tuning takes the cube of this in time, and the referee 64 kB for each class.
 MAX_CLASSES = 2_000
@@ -25,7 +26,7 @@ class Classes:
     @classmethod
     def among(cls, values: Any, name: str, rows: np.ndarray | None = None) -> "Classes":
         """Find the classes in these rows of `values`, or in all of them."""
-        if isinstance(values, set | frozenset | range):
+        if isinstance(values, Set | range | Iterator):
             values = list(values)
         labels = check_labels(values, name)
         codes = labels.codes if rows is None else labels.codes[rows]
@@ -40,9 +41,11 @@ class Classes:
                 f"{name} has {len(found):,} classes, but the limit is {MAX_CLASSES:,}. Check that "
                 "these are classes, or join the rarest ones."
             )
-        dtype = np.asarray(values).dtype
-        kept = dtype.kind in "biufU" or isinstance(found[0], str)
-        return cls(np.array(found, dtype=dtype if kept else None))
+        dtype = (np.asarray if isinstance(values, list | tuple) else as_array)(values).dtype
+        kept = dtype.kind in NUMERIC or isinstance(found[0], str)
+        array = np.array(found, dtype=dtype if kept else None)
+        # NumPy rounds integers that share no type, and strips text of a trailing NUL.
+        return cls(array if array.tolist() == found else np.array(found, dtype=object))
 
     def check_same(self, declared: Any) -> None:
         """Refuse `classes` in a later call that differ from those of the first."""
@@ -68,7 +71,7 @@ class Classes:
         if type(y) is list or (type(y) is np.ndarray and y.dtype.kind in "biufUO"):
             if len(y) <= _FEW:
                 try:
-                    listed = y if type(y) is list else y.tolist()
+                    listed = y.tolist() if isinstance(y, np.ndarray) else y
                     return np.array([self.position[label] for label in listed], np.int64)
                 except (KeyError, TypeError):
                     pass  # The general way says what is wrong.
@@ -93,11 +96,9 @@ def check_column(y: Any, n_rows: int, owner: object) -> Any:
     if type(y) is list and not (y and isinstance(y[0], list | tuple | np.ndarray)):
         shape: tuple[int, ...] = (len(y),)
     else:
-        if not hasattr(y, "shape"):
-            y = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
+        y = check_dense(y, "y")
         shape = y.shape
-    if len(shape) == 2 and shape[1] == 1 and not np.ma.is_masked(y):
-        y = np.asarray(y)
+    if len(shape) == 2 and shape[1] == 1:
         column_or_1d(np.empty(shape), warn=True)  # For its warning: it would refuse a NaN vaguely.
         y, shape = y[:, 0], shape[:1]
     if len(shape) != 1:
@@ -113,10 +114,9 @@ def weighted_rows(sample_weight: Any, n_rows: int) -> tuple[np.ndarray, np.ndarr
     """Return a weight for each row (or none, if all are 1), and the rows of positive weight."""
     if sample_weight is None:
         return _ALL_ONES, np.arange(n_rows)
-    if isinstance(sample_weight, Real):
+    sample_weight = check_dense(sample_weight, "sample_weight")
+    if not sample_weight.ndim and is_number(sample_weight[()]):
         sample_weight = np.full(n_rows, sample_weight)
-    if not hasattr(sample_weight, "shape"):
-        sample_weight = np.asarray(sample_weight)
     if sample_weight.shape != (n_rows,):
         raise ValueError(f"sample_weight.shape == {sample_weight.shape}, expected ({n_rows},).")
     weights = np.array(check_weights(sample_weight, n_rows))  # Writable and contiguous.
