@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, TypeVar
 
+import numpy as np
+
 FORMAT = 1
 _FORMAT_KEY = "skonline_format"
 
@@ -24,9 +26,18 @@ def stamp(state: dict[str, Any]) -> dict[str, Any]:
     return {**state, _FORMAT_KEY: FORMAT}
 
 
+def _in_memory(value: Any) -> Any:
+    """Copy the arrays that joblib has mapped from a file: the next checkpoint may replace it."""
+    if type(value) is dict:
+        return {key: _in_memory(item) for key, item in value.items()}
+    if type(value) in (list, tuple):
+        return type(value)(map(_in_memory, value))
+    return np.array(value) if isinstance(value, np.memmap) else value
+
+
 def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
     """Return a stored state in today's format, for ``__setstate__``. Migrations belong here."""
-    state = dict(state)
+    state = _in_memory(state)
     found = state.pop(_FORMAT_KEY)
     if found > FORMAT:
         raise ValueError(
