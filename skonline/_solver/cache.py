@@ -36,12 +36,14 @@ class _Entries:
     def __init__(self, folder: str, kernel: str) -> None:
         self.folder = Path(folder)
         self.kernel = kernel
+        # At import: by the first call, an upgrade may have replaced the files of this process.
+        self.digest = _source_digest()
 
     def _path(self, key: tuple[Any, ...]) -> Path:
         signature, processor = key[:2]
         toolchain = (sys.version, numba.__version__, os.environ.get("NUMBA_BOUNDSCHECK"))
         variant = sha256(repr((signature, processor, toolchain)).encode()).hexdigest()[:24]
-        return self.folder / f"{self.kernel}-{_source_digest()}-{variant}.kernel"
+        return self.folder / f"{self.kernel}-{self.digest}-{variant}.kernel"
 
     def load(self, key: tuple[Any, ...]) -> Any:
         try:
@@ -60,7 +62,7 @@ class _Entries:
         finally:
             draft.unlink(missing_ok=True)
         for path in self.folder.glob(f"{self.kernel}-*.kernel"):
-            if _source_digest() not in path.name:
+            if self.digest not in path.name:
                 path.unlink(missing_ok=True)
 
     def flush(self) -> None:
