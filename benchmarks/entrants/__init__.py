@@ -1,0 +1,1 @@
+"""The learners that compare.py measures. Each module imports one library, and no other."""
