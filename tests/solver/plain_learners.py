@@ -168,7 +168,14 @@ def _absolute_step(beliefs, x, label, cost):
             belief.observe(x, 2 * cost * np.mean(alphas > 0))
 
 
+def huber_weight(beliefs, x, label):
+    """Return the factor on a row's cost where each class has a covariance of its own."""
+    scores = np.array([belief.mean @ x for belief in beliefs])
+    return 1.0 if beliefs[0].kind == "identity" else 1 / (1 + scores.max() - scores[label])
+
+
 def _relative_step(beliefs, x, label, cost):
+    cost *= huber_weight(beliefs, x, label)
     directions = np.array([belief.covariance() @ x for belief in beliefs])
     scores, spreads = np.array([belief.mean @ x for belief in beliefs]), directions @ x
     losses = np.where(np.arange(len(beliefs)) == label, -np.inf, 1 + scores - scores[label])
@@ -185,7 +192,7 @@ def _relative_step(beliefs, x, label, cost):
         alphas[label], n_terms[label] = -alphas.sum(), n_terms.sum()
         for belief, alpha, direction, n in zip(beliefs, alphas, directions, n_terms, strict=True):
             belief.mean -= alpha * direction
-            belief.observe(x, 2 * cost * n)
+            belief.observe(x, 2 * cost * n / (1 + 2 * cost * n * (x @ direction) / 4))
 
 
 def learn_copa(model, X, y, costs, n_classes):

@@ -4,7 +4,7 @@ import cvxpy as cp
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from plain_learners import learn_binary, learn_copa, with_constant
+from plain_learners import huber_weight, learn_binary, learn_copa, with_constant
 from solver_cases import make_stream, public_weights, stored_weights
 
 from skonline import COPAClassifier, SparseCWClassifier
@@ -41,6 +41,7 @@ def solve_copa(beliefs, x, label, cost, margin):
         losses, constraints = scores[others] + 1 / others.sum(), [cp.sum(means, axis=0) == 0]
     else:
         losses, constraints = 1 + scores[others] - scores[label], []
+        cost *= huber_weight(beliefs, x, label)
     minimise(cp.sum_squares(steps) / 2 + cost * cp.sum_squares(cp.pos(losses)), constraints)
     return means.value
 

@@ -1,0 +1,137 @@
+"""The estimators inside `skonline.stream` and `skonline.plot`."""
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from estimator_cases import as_text, blobs, rare_positives
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn import metrics
+from sklearn.base import clone
+from sklearn.frozen import FrozenEstimator
+from sklearn.preprocessing import StandardScaler
+
+from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier, plot
+from skonline.metrics import confusion_norm
+from skonline.stream import PrequentialSearchCV, make_stream_pipeline, prequential_validate
+
+X, y, _ = rare_positives(2000)
+CHUNKS = np.split(np.arange(2000), 8)
+each_estimator = pytest.mark.parametrize(
+    "estimator",
+    [AdaptiveCostClassifier(max_features=4), SparseCWClassifier(solver="batch"), COPAClassifier()],
+    ids=repr,
+)
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def prior_responses(estimator, X, y, method):
+    """Return the responses to all chunks but the first, each from before it was learnt."""
+    model, responses = clone(estimator).partial_fit(X[CHUNKS[0]], y[CHUNKS[0]], np.unique(y)), []
+    for rows in CHUNKS[1:]:
+        responses.extend(getattr(model, method)(X[rows]))
+        model.partial_fit(X[rows], y[rows])
+    return np.array(responses)
+
+
+@each_estimator
+def test_last_step_of_a_stream_pipeline(estimator):
+    pipeline = make_stream_pipeline(StandardScaler(), clone(estimator))
+    scaler, alone = StandardScaler(), clone(estimator)
+    for rows in CHUNKS:
+        weights = 1.0 + rows % 3
+        pipeline.partial_fit(X[rows], y[rows], classes=[0, 1], sample_weight=weights)
+        scaled = scaler.partial_fit(X[rows], sample_weight=weights).transform(X[rows])
+        alone.partial_fit(scaled, y[rows], [0, 1], weights)
+        with pytest.raises(ValueError, match="7"):
+            pipeline.partial_fit(X[:3] + 50, [0, 1, 7])
+    assert_allclose(pipeline.decision_function(X), alone.decision_function(scaler.transform(X)))
+
+
+def test_a_selector_must_be_frozen_to_feed_another_step():
+    selector = SparseCWClassifier(max_features=3, random_state=0)
+    with pytest.raises(ValueError, match="FrozenEstimator"):
+        make_stream_pipeline(selector, COPAClassifier()).partial_fit(X, y, classes=[0, 1])
+    pipeline = make_stream_pipeline(FrozenEstimator(selector.fit(X, y)), COPAClassifier())
+    pipeline.partial_fit(X, y, classes=[0, 1])
+    assert_allclose(pipeline[-1].coef_, COPAClassifier().partial_fit(X[:, :3], y, [0, 1]).coef_)
+
+
+@each_estimator
+def test_prequential_scores(estimator):
+    result = prequential_validate(estimator, X, y, scoring=["f1", "roc_auc"], chunk_size=250)
+    scores = prior_responses(estimator, X, y, "decision_function")
+    assert result.scores["f1"] == pytest.approx(metrics.f1_score(y[250:], scores > 0))
+    assert result.scores["roc_auc"] == pytest.approx(metrics.roc_auc_score(y[250:], scores))
+    assert_allclose(result.estimator.coef_, clone(estimator).partial_fit(X, y, [0, 1]).coef_)
+
+
+@pytest.mark.parametrize("calibrate", [False, True])
+def test_prequential_scores_follow_pos_label(calibrate):
+    scoring, model = ["f1", "average_precision"], AdaptiveCostClassifier(calibrate=calibrate)
+    expected = prequential_validate(model, X, y, scoring=scoring, chunk_size=250, delay=100)
+    pipeline = make_stream_pipeline(model.set_params(pos_label="fraud"))
+    found = prequential_validate(
+        pipeline, X, as_text(y), scoring=scoring, chunk_size=250, delay=100
+    )
+    assert found.scores == pytest.approx(expected.scores)
+
+
+def test_prequential_confusion_norm():
+    X, y = blobs([1500, 400, 100], spread=0.8)
+    scoring = ["neg_confusion_norm"]
+    result = prequential_validate(COPAClassifier(), X, y, scoring=scoring, chunk_size=250)
+    norm = confusion_norm(y[250:], prior_responses(COPAClassifier(), X, y, "predict"))
+    assert result.scores == pytest.approx({"neg_confusion_norm": -norm})
+
+
+@each_estimator
+@pytest.mark.parametrize("n_jobs", [None, 2])
+def test_prequential_search(estimator, n_jobs):
+    grid = [1e-4, 0.1, 10.0]
+    search = PrequentialSearchCV(estimator, {"C": grid}, scoring="f1", chunk_size=250)
+    search.set_params(n_jobs=n_jobs).fit(X[:1000], y[:1000]).partial_fit(X[1000:], y[1000:])
+    models = [clone(estimator).set_params(C=C) for C in grid]
+    expected = [metrics.f1_score(y[250:], prior_responses(m, X, y, "predict")) for m in models]
+    assert_allclose(search.cv_results_["mean_test_score"], expected)
+    best = models[np.argmax(expected)].partial_fit(X, y, [0, 1])
+    assert_allclose(search.decision_function(X), best.decision_function(X))
+
+
+def test_displays_of_a_searched_pipeline():
+    frame = pd.DataFrame(X, columns=list("abcdefghij"))
+    pipeline = make_stream_pipeline(StandardScaler(), AdaptiveCostClassifier(max_features=3))
+    grid = {"adaptivecostclassifier__C": [1.0, 8.0]}
+    search = PrequentialSearchCV(pipeline, grid, scoring="f1", chunk_size=250).fit(frame, y)
+    model = search.best_estimator_[-1]
+
+    axes = plot.CostDisplay.from_estimator(search).ax_
+    assert_allclose(axes.lines[0].get_ydata(), model.member_scores_)
+    display = plot.SelectedFeaturesDisplay.from_estimator(search)
+    assert list(display.feature_names) == ["a", "b", "c"]
+
+
+def test_curves_mark_the_models_own_cut():
+    model = AdaptiveCostClassifier(pos_label="fraud", random_state=0).fit(X, as_text(y))
+    flagged = model.predict(X) == "fraud"
+    recall, precision, alarms = flagged[y == 1].mean(), y[flagged].mean(), flagged[y == 0].mean()
+    roc = plot.StreamingROCDisplay.from_estimator(model, X, as_text(y))
+    assert_allclose(roc.operating_point, (alarms, recall))
+    pr = plot.StreamingPRDisplay.from_estimator(model, X, as_text(y))
+    assert_allclose(pr.operating_point, (recall, precision))
+
+
+def test_prequential_display():
+    results = {
+        type(model).__name__: prequential_validate(model, X, y, scoring=["f1"], chunk_size=250)
+        for model in (AdaptiveCostClassifier(), SparseCWClassifier())
+    }
+    lines = plot.PrequentialDisplay.from_results(results).ax_.lines
+    assert [line.get_label() for line in lines] == list(results)
+    for line, result in zip(lines, results.values(), strict=True):
+        assert_array_equal(line.get_ydata(), result.history["f1"])

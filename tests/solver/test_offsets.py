@@ -1,0 +1,48 @@
+"""COPA's offsets against a search, without gradients, for the least smoothed confusion norm."""
+
+import numpy as np
+import pytest
+from plain_learners import class_weights, fading, learn_copa, with_constant
+from scipy.optimize import minimize
+from scipy.special import softmax
+from solver_cases import make_stream
+
+from skonline import COPAClassifier
+
+STORED_ROWS, SOFTNESS, RIDGE = 512, 0.1, 0.01
+
+
+@pytest.mark.parametrize(
+    ("n_classes", "options"),
+    [
+        (2, {"covariance": "full", "margin": "relative"}),
+        (4, {"covariance": "full", "margin": "relative", "half_life": 300}),
+        (3, {"covariance": "diagonal", "margin": "absolute", "average": True}),
+    ],
+)
+def test_offsets_minimise_the_smoothed_norm_of_recent_prior_scores(n_classes, options):
+    X, y, weights = make_stream(n_rows=1000, n_classes=n_classes)
+    model = COPAClassifier(C=1.0, shuffle=False, **options).fit(X, y, weights)
+    costs = weights * class_weights(model, y, weights, running=False)
+    _, path = learn_copa(model, X, y, costs, n_classes)
+    t = np.arange(1, len(y) + 1)
+    if model.average:
+        path = path.cumsum(axis=0) / t[:, None, None]
+    scores = np.einsum("tqj,tj->tq", np.roll(path, 1, axis=0), with_constant(X))
+    scores[0] = 0.0
+    votes = weights * t**2 * fading(len(y) - t, model.half_life)
+    latest = [np.flatnonzero(y == label)[-STORED_ROWS:] for label in range(n_classes)]
+
+    def objective(offsets):
+        shares = softmax((scores + offsets) / SOFTNESS, axis=1)
+        rates = np.array([np.average(shares[rows], 0, votes[rows]) for rows in latest])
+        np.fill_diagonal(rates, 0)
+        return np.linalg.norm(np.linalg.svd(rates)[1], 8) + RIDGE * offsets @ offsets
+
+    if n_classes == 2:
+        found = (model.intercept_ - np.diff(path[-1, :, 0])) * [-0.5, 0.5]
+    else:
+        found = model.intercept_ - path[-1, :, 0]
+    search = minimize(objective, np.zeros(n_classes), method="Powell", tol=1e-8)
+    assert objective(found) == pytest.approx(search.fun, abs=1e-6)
+    assert objective(found) < objective(0 * found)
