@@ -54,7 +54,7 @@ class COPAClassifier(StreamClassifier):
         the square of the width. "diagonal" costs by a row's non-zeros, and wants columns of like
         scale. "identity" gives the plain passive-aggressive step, and cannot have a `half_life`.
         "auto" is "full" for up to 256 columns, else "diagonal".
-    batch_size : int, default=64
+    batch_size : int, default=128
         The rows in a round. Forgetting happens between rounds.
     half_life : float, default=None
         The number of rows after which evidence counts half, for streams that drift. None never
@@ -107,7 +107,7 @@ class COPAClassifier(StreamClassifier):
         tune_offsets: bool | str = "auto",
         average: bool = False,
         covariance: str = "auto",
-        batch_size: int = 64,
+        batch_size: int = 128,
         half_life: float | None = None,
         fit_intercept: bool = True,
         max_iter: int = 1,

@@ -45,7 +45,7 @@ class SparseCWClassifier(ConfidenceWeighted):
         `batch_size` rows, whose penalty makes a step sparse in blocks of features.
     n_blocks : int, default=10
         A round swaps in at most ``max_features / n_blocks`` columns, rounded up.
-    batch_size : int, default=64
+    batch_size : int, default=128
         The rows in a round. Swapping and forgetting happen between rounds.
     half_life : float, default=None
         The number of rows after which evidence counts half, for streams that drift. None never
@@ -99,7 +99,7 @@ class SparseCWClassifier(ConfidenceWeighted):
         feature_groups: ArrayLike | None = None,
         solver: str = "row",
         n_blocks: int = 10,
-        batch_size: int = 64,
+        batch_size: int = 128,
         half_life: float | None = None,
         fit_intercept: bool = True,
         max_iter: int = 1,
