@@ -1,0 +1,75 @@
+"""Running tasks where their partitions lie, and adding up their results."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import dask
+from dask.core import get_dependencies
+from dask.delayed import Delayed, delayed
+from distributed import Client, Future, as_completed, futures_of
+
+# The results that one task adds up, and so must hold at once.
+_FAN_IN = 4
+
+
+def homes_of(client: Client, blocks: Sequence[Delayed]) -> list[list[str]]:
+    """Return the workers that hold each block of a collection, or the one block it is made from."""
+    graph = blocks[0].dask
+    if not (futures := futures_of(graph)):
+        return [[] for _ in blocks]
+    holders, tasks, homes = client.who_has(futures), dict(graph), []
+    for block in blocks:
+        key = block.key
+        while key not in holders and len(sources := get_dependencies(tasks, key) - {key}) == 1:
+            (key,) = sources
+        homes.append(list(holders.get(key, ())))
+    return homes
+
+
+def task_at(home: list[str], function: Callable[..., Any], *arguments: Any) -> Delayed:
+    """Prefer these workers: left to itself, Dask often brings the rows to the model."""
+    wishes = {"workers": home, "allow_other_workers": True} if home else {}
+    with dask.annotate(**wishes):
+        return delayed(function, pure=False)(*arguments)
+
+
+def share(client: Client, value: object) -> Future:
+    """Put a value on the cluster as a task. If scattered, it would be lost with its worker."""
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 PB"}):
+        return client.compute(delayed(value, traverse=False, pure=False))
+
+
+def _raise_naming(future: Future, number: int) -> None:
+    try:
+        future.result()
+    except Exception as error:
+        if type(error) in (ValueError, TypeError):
+            raise type(error)(f"In partition {number}: {error}") from error
+        error.add_note(f"In partition {number}.")  # Other kinds take other arguments.
+        raise
+
+
+def compute_sum(
+    client: Client,
+    tasks: dict[int, Delayed],
+    add: Callable[..., Any],
+    advance: Callable[[int], object],
+) -> Any:
+    """Run a task for each partition, by its number, and add the results in a fixed tree."""
+    level = list(tasks.values())
+    while len(level) > 1:
+        groups = (level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN))
+        level = [delayed(add, pure=False)(*group) for group in groups]
+    *futures, total = client.compute([*tasks.values(), level[0]])
+    numbers = dict(zip(futures, tasks, strict=True))
+    try:
+        for future in as_completed(futures, loop=client.loop):
+            if future.status != "finished":
+                _raise_naming(future, numbers[future])
+            if future.key != total.key:
+                future.release()  # Its result can go as soon as it is in a sum.
+            advance(1)
+        return total.result()
+    finally:
+        for future in (total, *futures):  # Or an error's traceback would keep them running.
+            future.release()

@@ -1,0 +1,149 @@
+"""`fit_dask`: its refusals, and the estimator's life cycle around the rounds."""
+
+import warnings
+from typing import Any, TypeVar
+
+from numpy.typing import ArrayLike
+from sklearn.base import clone
+from sklearn.utils import check_random_state
+
+from skonline._base import StreamClassifier
+from skonline._input.parameters import check_size
+from skonline._input.targets import Classes
+from skonline._progress import progress
+from skonline._solver.settings import Settings
+from skonline.distributed._plan import plan
+
+_Estimator = TypeVar("_Estimator", bound=StreamClassifier)
+
+
+def _check_client(client: Any) -> Any:
+    try:
+        import dask.array  # noqa: F401
+        from distributed import Client, get_client
+    except ImportError as error:
+        raise ImportError(
+            "fit_dask needs Dask. Install skonline with its `dask` extra, or run "
+            '`pip install "dask[array,dataframe,distributed]"`.'
+        ) from error
+    if client is None:
+        try:
+            client = get_client()
+        except ValueError:
+            raise ValueError(
+                "fit_dask needs a cluster, and no client is open. Pass one as `client`: "
+                "dask.distributed.Client() starts a cluster on this machine."
+            ) from None
+    if not isinstance(client, Client) or client.asynchronous:
+        raise TypeError(f"client must be a synchronous dask.distributed.Client, got {client!r}.")
+    return client
+
+
+def _check_mergeable(settings: Settings) -> None:
+    if settings.half_life is not None:
+        option, why = "half_life", "shards that run at once have no order in which to forget"
+    elif settings.covariance == "identity":
+        option, why = "covariance='identity'", "a merge weighs the shards by their covariances"
+    elif settings.solver == "batch":
+        option, why = "solver='batch'", "the merge holds for steps taken row by row"
+    elif settings.average:
+        option, why = "average=True", "there is no single sequence of weights to average"
+    else:
+        return
+    raise ValueError(
+        f"fit_dask cannot merge models with {option}: {why}. Leave it at its default, or pass the "
+        "partitions to partial_fit in turn."
+    )
+
+
+def fit_dask(
+    estimator: _Estimator,
+    X: Any,
+    y: Any,
+    *,
+    classes: ArrayLike,
+    client: Any = None,
+    n_rounds: int = 8,
+) -> _Estimator:
+    """Fit a classifier on a Dask array or frame, learning from its partitions in parallel.
+
+    In each round, a share of the partitions start from the same model and learn on the workers,
+    and their changes are merged into it. The data need not fit in the cluster's memory.
+
+    Parameters
+    ----------
+    estimator : AdaptiveCostClassifier, SparseCWClassifier or COPAClassifier
+        It is cloned, and the clone learns from scratch. `shuffle` shuffles the partitions and the
+        rows within each; `max_iter`, `random_state` and `verbose` act as in `fit`. Class weights
+        come from running counts, as in `partial_fit`. `half_life`, ``covariance="identity"``,
+        ``solver="batch"`` and ``average=True`` cannot be merged, and are refused.
+    X : Dask array or frame of shape (n_samples, n_features)
+        The rows. An array's blocks may be dense or sparse.
+    y : Dask array or series of shape (n_samples,)
+        Their labels, partitioned like X. If X is an array with known chunks, y may be an array
+        with any chunks, or in memory.
+    classes : array-like of shape (n_classes,)
+        Every label that y may hold.
+    client : dask.distributed.Client, default=None
+        The cluster, which must have skonline installed. None is the current client.
+    n_rounds : int, default=8
+        The number of merges in a pass. More come closer to sequential learning, and cost more
+        waiting and traffic.
+
+    Returns
+    -------
+    estimator
+        The fitted clone. It does not need Dask, and can go on with `partial_fit`.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from dask.distributed import Client
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> from skonline import AdaptiveCostClassifier
+    >>> from skonline.distributed import fit_dask
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = AdaptiveCostClassifier(pos_label=0, random_state=0)
+    >>> with Client(processes=False, dashboard_address=None, host="127.0.0.1"):
+    ...     model = fit_dask(model, da.from_array(X, chunks=(150, -1)), y, classes=[0, 1])
+    >>> model.n_samples_seen_
+    569
+    >>> bool(model.score(X, y) > 0.9)
+    True
+    """
+    if not isinstance(estimator, StreamClassifier):
+        raise TypeError(
+            "fit_dask takes an AdaptiveCostClassifier, a SparseCWClassifier or a COPAClassifier, "
+            f"got {type(estimator).__name__}. Apply any transformers to the partitions first."
+        )
+    client = _check_client(client)
+    from skonline.distributed._partitions import split
+    from skonline.distributed._rounds import Rounds
+
+    model, n_rounds = clone(estimator), check_size(n_rounds, "n_rounds")
+    data, known = split(X, y), Classes.among(classes, "classes")
+    learner, prices = model._new_learner(data.n_features, known)
+    _check_mergeable(learner.settings)
+
+    random = check_random_state(model.random_state) if model.shuffle else None
+    n_threads = sum(client.nthreads().values())
+    stages = list(plan(len(data.X), n_rounds, n_threads, model.max_iter, random))
+    n_shards = sum(len(stage.numbers) * stage.n_parts for stage in stages)
+    with progress(model.verbose, type(model).__name__, n_shards, "shards") as advance:
+        rounds = Rounds(client, data, known.array, learner, prices, advance)
+        for stage in stages:
+            rounds.run(stage)
+
+    learner, (tolerance, warning) = rounds.learner, rounds.scale
+    if not learner.clock.rows:
+        raise ValueError("There is nothing to learn from: X has 0 samples.")
+    if warning:
+        warnings.warn(warning, UserWarning, stacklevel=2)
+    learner.pause(learner.clock.rows)
+    learner.finish(prices)
+    warned: list[str] = []
+    model._review(learner, known, warned, final=True)
+    model._commit(
+        learner, known, data.names, n_iter_=model.max_iter, _tolerance=tolerance, _warned=warned
+    )
+    return model

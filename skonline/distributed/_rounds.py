@@ -1,0 +1,93 @@
+"""The rounds of a fit: send the model out, gather the changes, merge them."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from dask.delayed import Delayed
+from distributed import Client, futures_of, wait
+
+from skonline._input.scale import FIRST_TOLERANCE
+from skonline._solver.learner import Learner
+from skonline._solver.settings import Prices
+from skonline.distributed._cluster import compute_sum, homes_of, share, task_at
+from skonline.distributed._partitions import Partitions
+from skonline.distributed._plan import Stage
+from skonline.distributed._tasks import (
+    Job,
+    Layout,
+    Scale,
+    add_up,
+    check_partition,
+    learn_first,
+    learn_shard,
+)
+from skonline.distributed.merge import absorb, reselect, start_of
+
+
+class Rounds:
+    """Keeps the model in the client's process, where no worker's death can lose it."""
+
+    def __init__(
+        self,
+        client: Client,
+        data: Partitions,
+        classes: np.ndarray,
+        learner: Learner,
+        prices: Prices,
+        advance: Callable[[int], object],
+    ) -> None:
+        self.client, self.data, self.advance = client, data, advance
+        self.learner, self.prices = learner, prices
+        self.layout = Layout(data.n_features, data.columns, classes, learner.settings.covariance)
+        self.scale = Scale(FIRST_TOLERANCE)
+        self.homes = homes_of(client, data.X)
+
+    def run(self, stage: Stage) -> None:
+        check, data = partial(check_partition, self.layout, self.scale.tolerance), self.data
+        partitions = [
+            task_at(self.homes[k], check, data.X[k], data.y[k], k, seed)
+            for k, seed in zip(stage.numbers, stage.seeds, strict=True)
+        ]
+        homes = [self.homes[k] for k in stage.numbers]
+        if stage.n_parts > 1:  # Read them once for all their rounds.
+            partitions = self.client.persist(partitions)
+            wait(futures := futures_of(partitions))
+            holders = self.client.who_has(futures)
+            homes = [list(holders.get(partition.key, ())) for partition in partitions]
+        placed = dict(zip(stage.numbers, zip(homes, partitions, strict=True), strict=True))
+        for part in range(stage.n_parts):
+            self._round(dict(placed), stage, part)
+
+    def _round(
+        self, waiting: dict[int, tuple[list[str], Delayed]], stage: Stage, part: int
+    ) -> None:
+        settings = self.learner.settings
+        if settings.budget and self.learner.clock.rows:
+            reselect(self.learner)
+        # Shards cannot choose features, so one partition goes first and fills the budget.
+        while settings.budget and not self.learner.clock.rows and waiting:
+            number = next(iter(waiting))
+            first = {number: waiting.pop(number)}
+            stored = self._learn(partial(learn_first, settings), first, stage, part)
+            self.learner = self.learner.restore(stored)
+        if waiting:
+            absorb(self.learner, self._learn(learn_shard, waiting, stage, part))
+
+    def _learn(
+        self,
+        learn: Callable[..., Any],
+        placed: dict[int, tuple[list[str], Delayed]],
+        stage: Stage,
+        part: int,
+    ) -> Any:
+        start = start_of(self.learner, len(placed))
+        job = share(self.client, Job(start, self.prices, stage.first_pass, part, stage.n_parts))
+        tasks = {
+            number: task_at(home, learn, partition, job)
+            for number, (home, partition) in placed.items()
+        }
+        result, scale = compute_sum(self.client, tasks, add_up, self.advance)
+        self.scale = Scale(scale.tolerance, self.scale.warning or scale.warning)
+        return result

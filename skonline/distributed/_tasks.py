@@ -1,0 +1,128 @@
+"""What runs on the workers. Every task is pure, so Dask may run it again after a loss."""
+
+import threading
+import warnings
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from skonline._input.features import Features, check_features
+from skonline._input.scale import check_scale
+from skonline._input.targets import Classes, check_column
+from skonline._solver.driver import feed
+from skonline._solver.learner import Learner
+from skonline._solver.settings import Prices, Settings
+from skonline._solver.weighing import new_stream
+from skonline.distributed.merge import Change, Shard, Start, add_changes
+
+# `catch_warnings` changes the whole process, and a worker has many threads.
+_CATCHING = threading.Lock()
+
+
+class Layout(NamedTuple):
+    """What every partition must agree with."""
+
+    n_features: int
+    columns: list[Any] | None  # of a frame
+    classes: np.ndarray
+    covariance: str
+
+
+class Scale(NamedTuple):
+    """The outcome of `check_scale`, whose warnings nobody would see on a worker."""
+
+    tolerance: float
+    warning: str | None = None
+
+
+class Partition(NamedTuple):
+    """Checked rows, and the order in which to learn them."""
+
+    matrix: Any
+    labels: np.ndarray
+    order: np.ndarray
+    scale: Scale
+
+
+class Job(NamedTuple):
+    """What the shards of a round have in common."""
+
+    start: Start
+    prices: Prices
+    first_pass: bool
+    part: int  # which of each partition's parts to learn
+    n_parts: int
+
+
+def _check_layout(X: Any, y: Any, layout: Layout) -> None:
+    if layout.columns is not None and list(X.columns) != layout.columns:
+        raise ValueError(f"X has the columns {list(X.columns)}, but declares {layout.columns}.")
+    if X.shape[1:] != (layout.n_features,):
+        raise ValueError(f"X has shape {X.shape}, but declares {layout.n_features} columns.")
+    both_indexed = hasattr(X, "iloc") and hasattr(y, "iloc")
+    if both_indexed and not X.index.equals(y.index) and set(X.index) == set(y.index):
+        raise ValueError(
+            "X and y have the same index in different orders, so their rows do not match. "
+            "Take both from one persisted frame."
+        )
+
+
+def _scale(X: Any, features: Features, number: int, covariance: str, tolerance: float) -> Scale:
+    if features.peak <= tolerance:
+        return Scale(tolerance)
+    with _CATCHING, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        tolerance = check_scale(X, features, np.arange(X.shape[0]), covariance, tolerance)
+    ours = [f"In partition {number}: {w.message}" for w in caught if w.category is UserWarning]
+    return Scale(tolerance, ours[0] if ours else None)
+
+
+def check_partition(
+    layout: Layout, tolerance: float, X: Any, y: Any, number: int, seed: int | None
+) -> Partition:
+    """Refuse what `partial_fit` would. The rows are shuffled if there is a seed."""
+    if hasattr(X, "to_scipy_sparse"):  # The `sparse` package, which Dask recommends for blocks.
+        X = X.to_scipy_sparse()
+    y = check_column(y, X.shape[0], None)
+    _check_layout(X, y, layout)
+    features, rows = check_features(X), np.arange(X.shape[0])
+    labels = Classes(layout.classes).encode(y, rows)
+    order = rows if seed is None else np.random.default_rng(seed).permutation(rows)
+    scale = _scale(X, features, number, layout.covariance, tolerance)
+    return Partition(features.matrix, labels, order, scale)
+
+
+def _part(partition: Partition, job: Job) -> Partition:
+    if job.n_parts == 1:
+        return partition
+    rows = np.array_split(partition.order, job.n_parts)[job.part]
+    matrix, labels = partition.matrix[rows], partition.labels[rows]
+    return Partition(matrix, labels, np.arange(len(rows)), partition.scale)
+
+
+def _feed(learner: Learner, partition: Partition, job: Job) -> None:
+    if len(partition.order):
+        stream = new_stream(partition.labels, np.empty(0), job.prices)
+        stream = stream._replace(first_pass=job.first_pass)
+        feed(learner, partition.matrix, partition.order, stream, job.prices, lambda done: None)
+
+
+def learn_first(settings: Settings, partition: Partition, job: Job) -> tuple[dict[str, Any], Scale]:
+    """Fit a new learner as `fit` does, which fills its budget, and return all of it."""
+    learner = job.start.kind(settings)
+    _feed(learner, _part(partition, job), job)
+    learner.finish(job.prices)
+    return learner.export(), partition.scale
+
+
+def learn_shard(partition: Partition, job: Job) -> tuple[Change, Scale]:
+    partition = _part(partition, job)
+    shard = Shard(job.start, partition.matrix)
+    _feed(shard.learner, partition, job)
+    return shard.change(), partition.scale
+
+
+def add_up(*results: tuple[Change, Scale]) -> tuple[Change, Scale]:
+    changes, scales = zip(*results, strict=True)
+    warning = next((scale.warning for scale in scales if scale.warning), None)
+    return add_changes(list(changes)), Scale(max(scale.tolerance for scale in scales), warning)
