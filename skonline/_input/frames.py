@@ -51,7 +51,7 @@ def is_usual_pandas(X: Any) -> bool:
     dtypes = set(X.dtypes)
     if any(hasattr(dtype, "fill_value") for dtype in dtypes):
         return len(dtypes) == 1 and _is_sparse_about_zero(dtypes.pop())
-    return all(getattr(dtype, "isnative", True) for dtype in dtypes)
+    return all(dtype.isnative for dtype in dtypes if isinstance(dtype, np.dtype))
 
 
 def whole_matrix(X: Any) -> Any:

@@ -1,0 +1,221 @@
+"""The estimators and options that the contract is tested on, and what makes two models equal."""
+
+from ast import literal_eval
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import joblib
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from sklearn.base import clone
+
+from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
+from skonline.metrics import FBeta, RecallAtPrecision
+
+N_ROWS, N_FEATURES, BUDGET = 600, 12, 6
+NAMES = list("abcdefghijkl")
+# Ends inside a round, and between COPA's first two tunings.
+MIDDLE = 301
+
+# Each table has every combination of its leading options, which choose the kernels, and all or
+# nearly all pairs of values of any two options. A dash leaves the default.
+_TABLES = {
+    AdaptiveCostClassifier: """
+        covariance solver budget  classes half_life loss  objective n_costs calibrate threshold
+        diagonal   row    -       3       500       -     ap        1       -         -
+        diagonal   row    columns 3       -         hinge roc_auc   11      True      -
+        diagonal   row    groups  3       500       hinge roc_auc   -       True      0.1
+        diagonal   batch  -       3       -         hinge -         -       -         -
+        diagonal   batch  columns 2       -         hinge floor     1       -         -
+        diagonal   batch  groups  2       -         -     ap        -       True      0.0
+        full       row    -       2       500       hinge balanced  11      True      -
+        full       row    columns 2       500       -     floor     -       -         -
+        full       row    groups  2       -         -     f2        1       True      -
+        full       batch  -       3       500       hinge ap        11      True      -
+        full       batch  columns 3       -         -     balanced  1       -         -
+        full       batch  groups  2       500       -     floor     11      True      -
+        diagonal   row    -       3       -         hinge f2        -       True      -
+        diagonal   row    groups  3       -         -     balanced  -       -         -
+        diagonal   batch  columns 2       500       hinge -         11      True      -
+        full       row    -       2       -         -     roc_auc   1       -         0.0
+        full       row    groups  3       500       -     -         1       -         -
+        full       batch  columns 2       500       -     f2        11      -         -
+        -          -      -       2       -         -     -         -       -         -
+    """,
+    SparseCWClassifier: """
+        covariance solver budget  classes half_life fit_intercept loss  class_weight
+        diagonal   row    -       2       500       -             -     balanced
+        diagonal   row    columns 2       500       False         hinge balanced
+        diagonal   row    groups  2       500       -             -     -
+        diagonal   batch  -       3       500       False         hinge -
+        diagonal   batch  columns 3       500       -             hinge by_class
+        diagonal   batch  groups  3       -         -             hinge balanced
+        full       row    -       2       500       False         hinge by_class
+        full       row    columns 3       -         False         -     -
+        full       row    groups  3       -         False         -     by_class
+        full       batch  -       3       -         -             -     balanced
+        full       batch  columns 2       -         False         hinge by_class
+        full       batch  groups  3       500       -             hinge by_class
+        -          -      -       2       -         -             -     -
+    """,
+    COPAClassifier: """
+        covariance margin   classes half_life fit_intercept average tune_offsets class_weight
+        identity   absolute 2       -         False         True    True         None
+        identity   relative 3       -         -             -       True         by_class
+        diagonal   absolute 3       -         -             True    True         None
+        diagonal   relative 2       -         False         True    False        by_class
+        full       absolute 3       500       -             -       False        by_class
+        full       relative 3       500       -             -       False        None
+        identity   absolute 3       -         False         True    False        inverse_square
+        identity   relative 2       -         False         True    True         -
+        diagonal   absolute 2       500       -             -       True         inverse_square
+        diagonal   relative 3       -         -             True    True         -
+        full       absolute 3       500       False         -       False        -
+        full       relative 2       -         False         True    True         inverse_square
+        -          -        3       -         -             -       -            -
+    """,
+}
+_OBJECTIVES = {
+    "ap": "average_precision",
+    "balanced": "balanced_accuracy",
+    "f2": FBeta(2),
+    "floor": RecallAtPrecision(0.5),
+}
+
+
+def make_rows(n_rows=N_ROWS, seed=0):
+    """Return small integers as floats, many of them 0, and a noisy sum of three columns."""
+    random = np.random.RandomState(seed)
+    X = random.randint(-3, 4, (n_rows, N_FEATURES)) * (random.rand(n_rows, N_FEATURES) < 0.7)
+    X[: n_rows // 3, -1] = 0  # A column that starts late.
+    return X.astype(float), X[:, 0] + X[:, 3] - X[:, 4] + random.normal(0, 0.5, n_rows)
+
+
+def groups_for(n_features):
+    """Groups of one, two and three columns, which do not lie side by side."""
+    return np.arange(n_features) // 6 * 3 + np.resize([0, 1, 2, 1, 2, 2], n_features)
+
+
+class Case(NamedTuple):
+    name: str
+    template: object
+    n_classes: int
+
+    def __repr__(self):
+        return self.name
+
+    @property
+    def classes(self):
+        return np.arange(self.n_classes)
+
+    def get(self, parameter):
+        return self.template.get_params().get(parameter)
+
+    def new(self, n_features=N_FEATURES, **parameters):
+        if self.get("feature_groups") is not None:
+            parameters.setdefault("feature_groups", groups_for(n_features))
+        return clone(self.template).set_params(**parameters)
+
+    def data(self, n_rows=N_ROWS, seed=0):
+        """Return X and y, in which class 0 is the most common."""
+        X, signal = make_rows(n_rows, seed)
+        return X, (signal > 2.5) + 2 * (signal < -3.5) * (self.n_classes > 2)
+
+    def feed(self, model, X, y, sample_weight=None, cuts=(MIDDLE,)):
+        """Pass the rows to `partial_fit`, in chunks that end at `cuts`."""
+        for start, stop in zip([0, *cuts], [*cuts, len(y)], strict=True):
+            weights = None if sample_weight is None else sample_weight[start:stop]
+            model.partial_fit(X[start:stop], y[start:stop], self.classes, weights)
+        return model
+
+    def streamed(self, X, y, sample_weight=None, cuts=(MIDDLE,), **parameters):
+        return self.feed(self.new(X.shape[1], **parameters), X, y, sample_weight, cuts)
+
+
+def _parameters(option, word):
+    if option == "budget":
+        groups = groups_for(N_FEATURES) if word == "groups" else None
+        return {"max_features": BUDGET, "feature_groups": groups}
+    if word == "by_class":
+        return {option: {0: 0.5, 1: 2.0}}
+    if option == "objective":
+        return {option: _OBJECTIVES.get(word, word)}
+    return {option: word if word[0].islower() else literal_eval(word)}
+
+
+def _cases():
+    for kind, table in _TABLES.items():
+        header, *lines = (line.split() for line in table.strip().splitlines())
+        for line in lines:
+            words = {option: word for option, word in zip(header, line, strict=True) if word != "-"}
+            name = "-".join([kind.__name__.removesuffix("Classifier"), *words.values()])
+            n_classes, estimator = int(words.pop("classes")), kind(random_state=0)
+            for option, word in words.items():
+                estimator.set_params(**_parameters(option, word))
+            yield Case(name, estimator, n_classes)
+
+
+CASES = list(_cases())
+DEFAULTS = [case for case in CASES if case.get("covariance") == "auto"]
+# For long lists of inputs, which meet only the layer that all options share.
+MAIN = [
+    *DEFAULTS,
+    next(case for case in CASES if case.get("calibrate") and case.get("max_features")),
+]
+
+
+def over(cases):
+    return pytest.mark.parametrize("case", list(cases), ids=repr)
+
+
+every_case, main_cases = over(CASES), over(MAIN)
+
+_ATTRIBUTES = (
+    "coef_",
+    "intercept_",
+    "n_samples_seen_",
+    "feature_importances_",
+    "best_index_",
+    "threshold_offset_",
+    "member_scores_",
+)
+
+
+def learnt(model):
+    """Return all that a user can see of what a model has learnt."""
+    seen = {name: getattr(model, name) for name in _ATTRIBUTES if hasattr(type(model), name)}
+    if hasattr(model, "get_support"):
+        seen["support"] = model.get_support()
+    return seen
+
+
+def assert_close(found, expected, name=""):
+    assert_allclose(found, expected, rtol=1e-9, atol=1e-9, err_msg=name)
+
+
+def assert_same_model(found, expected):
+    found = learnt(found)
+    for name, value in learnt(expected).items():
+        assert_close(found[name], value, name)
+
+
+def readers(model):
+    """Return each method that takes X alone, of the model and of its compact copy."""
+    names = ("predict", "decision_function", "predict_proba", "transform")
+    owners = (model, model.compact())
+    return [getattr(owner, name) for owner in owners for name in names if hasattr(owner, name)]
+
+
+@contextmanager
+def unchanged(*objects):
+    before = joblib.hash(objects)
+    yield
+    assert joblib.hash(objects) == before
+
+
+@contextmanager
+def refused(model, match, error=ValueError):
+    """Expect an error that leaves the whole of `model` as it was."""
+    with unchanged(model), pytest.raises(error, match=match):
+        yield
