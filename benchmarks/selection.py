@@ -25,6 +25,7 @@ from selection_peers import (
     truncated_sgd,
 )
 from sklearn.metrics import average_precision_score, f1_score, roc_auc_score
+from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 from skonline import AdaptiveCostClassifier, SparseCWClassifier
@@ -149,6 +150,7 @@ def print_recovery() -> None:
 
 def main() -> None:
     folder = data_folder(__doc__)
+    threadpool_limits(1)
     print_quality(measure_quality(folder))
     print_costs(folder)
     print_recovery()
