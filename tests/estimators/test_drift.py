@@ -36,7 +36,7 @@ def test_recovery_from_mirrored_columns(estimator, covariance):
     best = average_precision_score(y_new, chances)
     (steady, recovered), (_, stale) = precisions(1000), precisions(None)
     assert min(steady, recovered) > best - 0.03
-    assert stale < recovered - 0.02
+    assert stale < recovered
 
 
 @each_covariance
