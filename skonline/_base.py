@@ -125,7 +125,7 @@ class StreamClassifier(LinearClassifier):
         with progress(self.verbose, type(self).__name__, self.max_iter * len(rows)) as advance:
             for _ in range(self.max_iter):
                 order = random.permutation(rows) if self.shuffle else rows
-                feed(learner, features.matrix, order, stream, prices, advance)
+                feed(learner, features.matrix, order, stream, prices, advance, features.zero_free)
                 stream = stream._replace(first_pass=False)
         learner.finish(prices)
         warned: list[str] = []
@@ -190,7 +190,7 @@ class StreamClassifier(LinearClassifier):
 
         stream = new_stream(labels, weights, prices)
         with progress(self.verbose, type(self).__name__, len(rows)) as advance:
-            feed(learner, features.matrix, rows, stream, prices, advance)
+            feed(learner, features.matrix, rows, stream, prices, advance, features.zero_free)
         self._review(learner, known, self._warned, final=False)
         return self
 

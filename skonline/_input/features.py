@@ -11,7 +11,7 @@ from skonline._input.cells import NUMERIC, as_array, as_float, as_floats, descri
 from skonline._input.frames import columns_of, is_frame, labels_of, whole_matrix
 from skonline._input.sparse import check_sparse
 from skonline._solver.rows import canonical
-from skonline._solver.scans import largest_magnitude
+from skonline._solver.scans import magnitudes
 
 # Its square, times the largest cost and summed over any stream, is still finite.
 MAX_MAGNITUDE = 1e100
@@ -20,6 +20,7 @@ MAX_MAGNITUDE = 1e100
 class Features(NamedTuple):
     matrix: Any  # 2-D and numeric: an array, or CSR with sorted indices and no duplicates
     peak: float  # the largest magnitude in it
+    zero_free: bool  # whether it is known to store no 0
 
 
 def check_features(X: Any) -> Features:
@@ -29,11 +30,11 @@ def check_features(X: Any) -> Features:
     if matrix.ndim != 2 or not matrix.shape[1]:
         matrix = _check_shape(matrix)
     values = matrix if type(matrix) is np.ndarray else matrix.data
-    peak = _peak(values)
+    peak, zero_free = _magnitudes(values)
     if not peak <= MAX_MAGNITUDE:
         marks = _unfit(values)
         raise _bad_cell(X, *_locate(matrix, marks), values.flat[marks.argmax()])
-    return Features(matrix, peak)
+    return Features(matrix, peak, zero_free)
 
 
 def cell_name(X: Any, row: int, column: int) -> str:
@@ -42,13 +43,14 @@ def cell_name(X: Any, row: int, column: int) -> str:
     return f"row {row}, column {repr(str(label)) if isinstance(label, str) else label}"
 
 
-def _peak(values: np.ndarray) -> float:
+def _magnitudes(values: np.ndarray) -> tuple[float, bool]:
     if values.dtype == np.float64 and values.flags.forc:
-        return largest_magnitude(canonical(values.ravel("K"), np.float64))
+        return magnitudes(canonical(values.ravel("K"), np.float64))
     if not values.size:
-        return 0.0
+        return 0.0, False
     with np.errstate(all="ignore"):  # Some types of float warn of a NaN or of their own range.
-        return max(float(values.max()), -float(values.min()))
+        highest, lowest = float(values.max()), float(values.min())
+    return max(highest, -lowest), lowest > 0
 
 
 def _unfit(values: np.ndarray) -> np.ndarray:

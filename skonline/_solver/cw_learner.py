@@ -11,6 +11,7 @@ from .budget import Budget
 from .covariance.interface import Covariance
 from .covariance.storage import n_places
 from .histogram import N_BINS
+from .intake import count_entries
 from .lanes import pack_shape
 from .learner import Learner, Reader
 from .referee import Referee, member_costs
@@ -74,8 +75,8 @@ class CWLearner(Learner):
         if self.settings.solver == "batch":
             self._batch, self._dual = new_batch(0, 0), new_dual(0, 0, 0)
 
-    def _workspace(self, n_rows: int) -> Workspace:
-        n_entries, places = int(self.tile.starts[n_rows]), n_places(self.settings)
+    def _workspace(self, tile: Tile, n_rows: int) -> Workspace:
+        n_entries, places = n_rows + count_entries(tile, n_rows), n_places(self.settings)
         if self.settings.covariance == "full":
             n_entries = n_rows * places
         if len(self._batch.values) < n_entries:
@@ -95,11 +96,12 @@ class CWLearner(Learner):
     def _learn_tile(self, n_rows: int, n_before: int, prices: Prices) -> None:
         members = Members(self._positive, self._costs, LOSSES[prices.loss])
         mean, tile, trace = self.state["mean"], self.tile, self._trace
+        used = self.budget.narrow(tile, n_rows) if self.budget else tile
         if self.settings.solver == "row":
-            learn_rows(members, self._covariance(), mean, tile, n_rows, trace)
+            learn_rows(members, self._covariance(), mean, used, n_rows, trace)
         else:
-            workspace = self._workspace(n_rows)
-            learn_batch(members, self._covariance(), mean, tile, n_rows, trace, workspace)
+            workspace = self._workspace(used, n_rows)
+            learn_batch(members, self._covariance(), mean, used, n_rows, trace, workspace)
         if self.budget:
             self.budget.gather(tile, n_rows, trace)
         if self.referee:

@@ -3,7 +3,7 @@
 Pauses are counted in rows of the stream, so it does not matter how the rows came in chunks.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -22,14 +22,18 @@ def feed(
     stream: Stream,
     prices: Prices,
     advance: Callable[[int], object],
+    zero_free: bool = False,
 ) -> None:
-    """Learn the rows ``X[order]``. Ctrl-C takes effect between tiles."""
+    """Learn the rows ``X[order]``. Ctrl-C takes effect between tiles.
+
+    It is faster if a sparse X is known to be `zero_free`: to store no value that is 0.
+    """
     clock = learner.clock
     end = clock.rows + len(order)
     with HeldInterrupt() as interrupt:
         learner.expect(len(order), X.size)
         try:
-            for block, rows, sources in blocks(X, order):
+            for block, rows, sources in blocks(X, order, zero_free):
                 start = clock.rows
                 while (done := clock.rows - start) < len(rows):
                     interrupt.deliver()

@@ -11,8 +11,8 @@ import numpy as np
 
 from .binary_kernel import Trace
 from .jit import inlined, kernel
-from .lanes import any_lane, load, load_one, store, store_one, where, width
-from .tiles import Tile, entries
+from .lanes import Lanes, any_lane, load, load_one, store, store_one, where, width
+from .tiles import Tile, entries, look_ahead, slot_in
 
 PULL, MASS, MOMENT = range(3)
 # Below this share of hⱼ, what centring leaves of it is rounding error.
@@ -28,31 +28,37 @@ class Evidence(NamedTuple):
     touched: np.ndarray  # the slots, or groups' first slots, with new evidence in this round
     n_touched: np.ndarray  # one element
     is_touched: np.ndarray  # by slot
+    grouped: bool
     group_offset: np.ndarray  # by slot: how far back its group starts
+
+
+@inlined
+def _add(evidence: Evidence, slot: int, pack: int, x: float, step: Lanes, cost: Lanes) -> None:
+    sums, n_packs = evidence.sums, evidence.n_packs
+    mass, moment = MASS * n_packs + pack, MOMENT * n_packs + pack
+    store(sums, slot, pack, load(sums, slot, pack) + step * x)
+    store(sums, slot, mass, load(sums, slot, mass) + cost * (x * x))
+    if evidence.centred:
+        store(sums, slot, moment, load(sums, slot, moment) + cost * x)
 
 
 @kernel
 def gather_evidence(evidence: Evidence, tile: Tile, n_rows: int, trace: Trace) -> None:
-    sums, n_packs, n_touched = evidence.sums, evidence.n_packs, evidence.n_touched[0]
+    n_touched, grouped = np.uint64(evidence.n_touched[0]), evidence.grouped
     for row in range(n_rows):
-        learnt = False
-        for pack in range(n_packs):
+        for pack in range(evidence.n_packs):
             cost, step = load(trace.costs, row, pack), load(trace.steps, row, pack)
             if not any_lane(cost > 0.0):
                 continue
-            learnt = True
-            mass, moment = MASS * n_packs + pack, MOMENT * n_packs + pack
+            _add(evidence, np.uint64(0), pack, 1.0, step, cost)
             for k in entries(tile, row):
-                slot, x = tile.slots[k], tile.values[k]
-                store(sums, slot, pack, load(sums, slot, pack) + step * x)
-                store(sums, slot, mass, load(sums, slot, mass) + cost * (x * x))
-                if evidence.centred:
-                    store(sums, slot, moment, load(sums, slot, moment) + cost * x)
-        if learnt:
-            for k in entries(tile, row):
-                first = tile.slots[k] - evidence.group_offset[tile.slots[k]]
+                look_ahead(evidence.sums, pack, tile, k)
+                look_ahead(evidence.sums, MASS * evidence.n_packs + pack, tile, k)
+                slot = slot_in(tile, k)
+                _add(evidence, slot, pack, tile.values[k], step, cost)
+                first = slot - evidence.group_offset[slot] if grouped else slot
                 evidence.touched[n_touched] = first
-                n_touched += not evidence.is_touched[first]
+                n_touched += np.uint64(not evidence.is_touched[first])
                 evidence.is_touched[first] = True
     evidence.n_touched[0] = n_touched
 

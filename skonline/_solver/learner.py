@@ -10,19 +10,32 @@ import numpy as np
 
 from .covariance.storage import Storage, factor_shape, n_places
 from .forgetting import Fading, catch_up, kept_after
-from .rows import Block
+from .intake import (
+    COPIED_ENTRIES,
+    copy_rows,
+    count_entries,
+    first_rows,
+    lend,
+    new_buffer,
+    point_at_rows,
+    put_back,
+    read_only,
+)
+from .rows import Block, Csr
 from .scoring import score_rows
 from .settings import Prices, Settings
 from .state import State
-from .tiles import Tile, copy_rows, first_rows, new_tile, read_rows
+from .tiles import Tile
 from .weighing import Stream, weigh_rows
 
 _TILE_ROWS = 2048
-_TILE_ENTRIES = 1 << 15
 # Values of a full covariance that one tile may update: a few hundredths of a second's work.
 _TILE_WORK = 1 << 26
 # Bounds the room made for a call's features before it is known how many of them are new.
 _EAGER_BYTES = 1 << 25
+# Up to this many weights in all, column j has slot j + 1 from the start, and sparse input is read
+# where it lies. Stored models depend on this number.
+_DIRECT_WEIGHTS = 1 << 21
 
 # Applies a linear map, such as X @ ·, to the weights of some learners: (mean, learners) → array.
 Reader = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -44,7 +57,11 @@ class Learner(ABC):
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.packs, covariance_packs = self.shapes(settings)
-        self.state = State(settings.n_features, self._slot_order())
+        order = self._slot_order()
+        self.state = State(settings.n_features, order)
+        # Waiting rows outlive the call, and lazy forgetting wants a list of the tile's slots.
+        copies = settings.solver == "batch" or settings.half_life is not None
+        self._may_borrow = order is not None and not copies and bool((np.diff(order) == 1).all())
         self.state.add_per_slot("mean", self.packs)
         self.class_counts = self.state.add("class_counts", (settings.n_classes + 1,))
         if settings.half_life is not None:
@@ -56,7 +73,8 @@ class Learner(ABC):
         if settings.covariance == "full":
             work += self.state["factor"].size + self.state["mean"][0].size * n_places(settings)
         self.tile_rows = max(1, min(_TILE_ROWS, _TILE_WORK // work))
-        self.tile = new_tile(0, 0)
+        self._buffer = new_buffer(0, 0)
+        self.tile = self._copied = read_only(self._buffer)
 
     @staticmethod
     @abstractmethod
@@ -75,7 +93,8 @@ class Learner(ABC):
         settings = self.settings
         if settings.budget and settings.feature_groups is not None:
             return np.argsort(settings.feature_groups, kind="stable")
-        if settings.covariance == "full" and not settings.budget:
+        is_small = settings.n_features * math.prod(self.packs) <= _DIRECT_WEIGHTS
+        if is_small or (settings.covariance == "full" and not settings.budget):
             return np.arange(settings.n_features)
         return None
 
@@ -89,7 +108,7 @@ class Learner(ABC):
         state = self.state
         if state.capacity <= state.n_features:
             state.reserve(min(state.n_slots + n_values, _EAGER_BYTES // state.bytes_per_slot))
-        self._widen_tile(min(n_rows, self.tile_rows), min(n_rows + n_values, _TILE_ENTRIES))
+        self._widen_tile(min(n_rows, self.tile_rows), min(n_values, COPIED_ENTRIES))
 
     @abstractmethod
     def next_pause(self, end: int) -> int:
@@ -98,8 +117,12 @@ class Learner(ABC):
     def read(self, block: Block, rows: np.ndarray, sources: np.ndarray, stream: Stream) -> int:
         """Take as many of these rows into the tile as fit, at least one, and count them."""
         first = self.clock.n_waiting
-        while not (n_read := read_rows(block, rows, self.state.slots, self.tile, first)):
-            self._make_room_for(block, int(rows[0]))
+        if self._may_borrow and type(block) is Csr and block.zero_free:
+            self.tile = lend(block, self._buffer)
+            n_read = point_at_rows(block.starts, rows, self.tile)
+        else:
+            while not (n_read := copy_rows(block, rows, self.state.slots, self._buffer, first)):
+                self._make_room_for(block, int(rows[0]))
         weigh_rows(stream, sources[:n_read], self.class_counts, self.tile, first)
         self.clock.n_waiting += n_read
         self.clock.rows += n_read
@@ -108,18 +131,17 @@ class Learner(ABC):
     def _make_room_for(self, block: Block, row: int) -> None:
         length, n_rows = block.length_of(row), self.clock.n_waiting
         self.state.reserve(self.state.n_slots + length)
-        self._widen_tile(n_rows + 1, int(self.tile.starts[n_rows]) + length + 1)
+        self._widen_tile(n_rows + 1, count_entries(self._buffer, n_rows) + length)
 
     def _widen_tile(self, n_rows: int, n_entries: int) -> None:
-        old = self.tile
-        sizes = (len(old.labels), n_rows), (len(old.values), n_entries)
-        if any(have < need for have, need in sizes):
-            tile = new_tile(
-                *(have if have >= need else max(need, 2 * have) for have, need in sizes)
-            )
-            copy_rows(first_rows(old, self.clock.n_waiting), tile)
-            self._fit_scratch(tile)
-            self.tile = tile
+        old = self._buffer
+        if len(old.labels) < n_rows or len(old.values) < n_entries:
+            sizes = (len(old.labels), n_rows), (len(old.values), n_entries)
+            new = new_buffer(*(has if has >= need else max(need, 2 * has) for has, need in sizes))
+            put_back(first_rows(old, self.clock.n_waiting), new)
+            self._fit_scratch(new)
+            self._buffer = new
+            self.tile = self._copied = read_only(new)
 
     @abstractmethod
     def _fit_scratch(self, tile: Tile) -> None:
@@ -130,9 +152,11 @@ class Learner(ABC):
         clock, n_rows = self.clock, self.clock.n_waiting
         if n_rows:
             if self.settings.half_life is not None:
-                self._catch_up(self.tile.slots[: self.tile.starts[n_rows]])
+                slots = self._buffer.slots[: count_entries(self._buffer, n_rows)]
+                self._catch_up(np.append(slots, np.uint32(0)))
             clock.n_waiting = 0
             self._learn_tile(n_rows, clock.rows - n_rows, prices)
+            self.tile = self._copied  # Let go of X.
 
     @abstractmethod
     def _learn_tile(self, n_rows: int, n_before: int, prices: Prices) -> None: ...
@@ -205,7 +229,7 @@ class Learner(ABC):
             "settings": vars(self.settings),
             "clock": asdict(self.clock),
             "arrays": self.state.export(),
-            "waiting": first_rows(self.tile, self.clock.n_waiting)._asdict(),
+            "waiting": first_rows(self._buffer, self.clock.n_waiting),
         }
 
     @classmethod
@@ -213,8 +237,8 @@ class Learner(ABC):
         """Rebuild a learner from copies of what `export` gave, which may be read-only."""
         learner = cls(Settings(**stored["settings"]))
         learner.state.restore(stored["arrays"])
-        waiting = Tile(**stored["waiting"])
-        learner._widen_tile(len(waiting.labels), len(waiting.values))
-        copy_rows(waiting, learner.tile)
+        waiting = stored["waiting"]
+        learner._widen_tile(len(waiting["labels"]), len(waiting["values"]))
+        put_back(waiting, learner._buffer)
         learner.clock = Clock(**stored["clock"])
         return learner

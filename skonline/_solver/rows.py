@@ -23,6 +23,7 @@ class Csr(NamedTuple):
     values: np.ndarray
     columns: np.ndarray
     starts: np.ndarray
+    zero_free: bool  # whether it is known that no value is 0
 
     def length_of(self, row: int) -> int:
         return int(self.starts[row + 1] - self.starts[row])
@@ -71,15 +72,16 @@ def canonical(array: np.ndarray, dtype: type) -> np.ndarray:
     return flat
 
 
-def _as_block(X: Any) -> Block:
+def _as_block(X: Any, zero_free: bool) -> Block:
     if isinstance(X, np.ndarray):
         return Dense(canonical(X, np.float64), X.shape[1])
-    return Csr(
-        canonical(X.data, np.float64), canonical(X.indices, np.int32), canonical(X.indptr, np.int64)
-    )
+    values, columns = canonical(X.data, np.float64), canonical(X.indices, np.int32)
+    return Csr(values, columns, canonical(X.indptr, np.int64), zero_free)
 
 
-def blocks(X: Any, order: np.ndarray) -> Iterator[tuple[Block, np.ndarray, np.ndarray]]:
+def blocks(
+    X: Any, order: np.ndarray, zero_free: bool = False
+) -> Iterator[tuple[Block, np.ndarray, np.ndarray]]:
     """Yield the rows ``X[order]`` as blocks, each with its rows' numbers in it and in X.
 
     X is a numeric array, or a CSR matrix with sorted indices and no duplicates.
@@ -88,7 +90,7 @@ def blocks(X: Any, order: np.ndarray) -> Iterator[tuple[Block, np.ndarray, np.nd
     n_values = X.size if dense else len(X.data)
     ready = X.flags.c_contiguous if dense else X.indices.dtype == np.int32
     if n_values <= _BLOCK_VALUES or (ready and X.dtype == np.float64):
-        yield _as_block(X), order, order
+        yield _as_block(X, zero_free), order, order
         return
     # SciPy's indexing has a high fixed cost, which larger blocks spread.
     step = max(1, _BLOCK_VALUES * (1 if dense else 4) * X.shape[0] // n_values)
@@ -96,4 +98,4 @@ def blocks(X: Any, order: np.ndarray) -> Iterator[tuple[Block, np.ndarray, np.nd
         chosen = order[start : start + step]
         in_a_run = chosen[-1] - chosen[0] == len(chosen) - 1 and (np.diff(chosen) == 1).all()
         part = X[chosen[0] : chosen[-1] + 1] if in_a_run else X[chosen]
-        yield _as_block(part), np.arange(len(chosen)), chosen
+        yield _as_block(part, zero_free), np.arange(len(chosen)), chosen

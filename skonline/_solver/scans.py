@@ -8,13 +8,14 @@ BROKEN_POINTERS, INDEX_OUT_OF_RANGE, UNSORTED, CANONICAL = range(4)
 
 
 @kernel
-def largest_magnitude(values: np.ndarray) -> float:
-    """Return the largest absolute value of a flat float64 array, or NaN if it holds one."""
+def magnitudes(values: np.ndarray) -> tuple[float, bool]:
+    """Return the largest absolute value (NaN if there is one), and whether no value is 0."""
     # Less the sign, floats order as their bits do, with NaN last; and integer maxima vectorise.
-    largest = 0
+    largest = below = 0
     for k in range(len(values)):
-        largest = max(largest, np.float64(values[k]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF)
-    return np.int64(largest).view(np.float64)
+        bits = np.float64(values[k]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF
+        largest, below = max(largest, bits), below | (bits - 1)
+    return float(np.int64(largest).view(np.float64)), below >= 0
 
 
 @kernel
@@ -25,19 +26,19 @@ def compressed_structure(starts: np.ndarray, indices: np.ndarray, n_minor: int) 
     for row in range(len(starts) - 1):
         if starts[row] > starts[row + 1]:
             return BROKEN_POINTERS
-    n_stored = starts[-1]
-    if n_stored == 0:
-        return CANONICAL
     # One loop over all entries vectorises; the descents between rows are taken off afterwards.
-    lowest = highest = indices[0]
-    descents = 0
+    n_stored, descents = starts[-1], 0
     for k in range(n_stored - 1):
-        lowest, highest = min(lowest, indices[k + 1]), max(highest, indices[k + 1])
         descents += indices[k + 1] <= indices[k]
-    if lowest < 0 or highest >= n_minor:
-        return INDEX_OUT_OF_RANGE
-    for row in range(1, len(starts) - 1):
-        start = starts[row]
-        if starts[row - 1] < start < n_stored:
-            descents -= indices[start] <= indices[start - 1]
-    return UNSORTED if descents else CANONICAL
+    for row in range(len(starts) - 1):
+        start, stop = starts[row], starts[row + 1]
+        if start < stop:
+            descents -= start > 0 and indices[start] <= indices[start - 1]
+            if indices[start] < 0 or indices[stop - 1] >= n_minor:
+                return INDEX_OUT_OF_RANGE
+    if descents == 0:  # Then each row's ends bound the rest.
+        return CANONICAL
+    for k in range(n_stored):
+        if not 0 <= indices[k] < n_minor:
+            return INDEX_OUT_OF_RANGE
+    return UNSORTED

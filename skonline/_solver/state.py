@@ -1,7 +1,7 @@
 """All that a learner has learnt, as named arrays.
 
-A feature gets a *slot*, one index into every per-slot array, when it is first seen. Slot 0 is
-the intercept, so 0 in ``slot_of`` means that a column has none yet.
+A feature's *slot* is its index into every per-slot array. In a wide model it gets one when it is
+first seen. Slot 0 is the intercept, so 0 in ``slot_of`` means that a column has none yet.
 """
 
 import math
@@ -40,11 +40,13 @@ class State(dict[str, np.ndarray]):
         self.n_features = n_features
         self.capacity = n_features + 1 if columns is not None else min(n_features + 1, _FIRST_SLOTS)
         self.slot_of = np.zeros(n_features, np.uint32)
+        self._all_at_once = columns is not None
         self._fills: dict[str, float] = {}
         self.add("n_slots", (1,), fill=1, dtype=np.int64)
         self.add_per_slot("column_of", (), dtype=np.uint32)
         if columns is not None:
-            self.slots_for(columns)
+            self.slot_of[columns] = np.arange(1, self.capacity, dtype=np.uint32)
+            self["column_of"][1:], self["n_slots"][0] = columns, self.capacity
 
     def add(
         self, name: str, shape: tuple[int, ...], fill: float = 0, dtype: Any = np.float64
@@ -97,15 +99,26 @@ class State(dict[str, np.ndarray]):
         self["n_slots"][0] = stop
         return self.slot_of[columns]
 
-    def export(self) -> dict[str, np.ndarray]:
-        """Return views of the arrays, less the slots that are not in use."""
+    def changed_slots(self) -> np.ndarray:
+        """Return the slots at which some array differs from what a new slot holds."""
         used = self.n_slots
-        return {
-            name: array[:used] if name in self._fills else array for name, array in self.items()
-        }
+        changed = np.zeros(used, np.bool_)
+        for name, fill in self._fills.items():
+            if name != "column_of":
+                changed |= (self[name][:used] != fill).reshape(used, -1).any(axis=1)
+        return np.flatnonzero(changed)
+
+    def export(self) -> dict[str, np.ndarray]:
+        """Return the arrays, or views of them. Of per-slot ones, only the changed rows."""
+        slots = self.changed_slots().astype(np.uint32)
+        arrays = {name: a[slots] if name in self._fills else a for name, a in self.items()}
+        # Columns that all had slots from the start need not be listed.
+        columns = self.columns[: 0 if self._all_at_once else None]
+        return arrays | {"column_of": columns, "slots": slots}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
         """Copy what `export` gave into a new state of the same settings."""
-        self.slots_for(np.asarray(arrays["column_of"][1:]))
+        self.slots_for(np.asarray(arrays["column_of"]))
         for name, array in self.items():
-            array[: len(arrays[name])] = arrays[name]
+            if name != "column_of":
+                array[arrays["slots"] if name in self._fills else ...] = arrays[name]

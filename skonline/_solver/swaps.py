@@ -13,8 +13,9 @@ from .covariance.interface import Covariance, Seat, admit, evict, variance_at
 from .evidence import Evidence, belief, gain, remember
 from .heap import Heap, pop, push
 from .jit import inlined, kernel
-from .lanes import any_lane, load, load_one, splat, store, store_one, width
+from .lanes import any_lane, load, load_one, prefetch, splat, store, store_one, width
 from .seating import Seating
+from .tiles import LOOKAHEAD
 
 
 class Selection(NamedTuple):
@@ -58,10 +59,14 @@ def appraise(
 def draw_shortlist(selection: Selection, evidence: Evidence) -> int:
     """Shortlist the touched groups that could enter some member's set, and count them."""
     count, n_member_packs = 0, selection.gains.shape[1]
-    for k in range(evidence.n_touched[0]):
+    n_touched = evidence.n_touched[0]
+    for k in range(n_touched):
+        later = evidence.touched[min(k + LOOKAHEAD, n_touched - 1)]
+        for pack in range(evidence.sums.shape[1]):
+            prefetch(evidence.sums, later, pack)
         first = np.int64(evidence.touched[k])
         evidence.is_touched[first] = False
-        size, wanted = selection.group_size[first], False
+        size, wanted = selection.group_size[first] if evidence.grouped else 1, False
         for member_pack in range(n_member_packs):
             total = splat(evidence.sums, 0.0)
             pack = member_pack
@@ -74,7 +79,7 @@ def draw_shortlist(selection: Selection, evidence: Evidence) -> int:
             store(selection.gains, count, member_pack, total)
             wanted |= any_lane(total > load(selection.bar, 0, member_pack))
         selection.shortlist[count] = first
-        count += wanted and first != 0
+        count += wanted & (first != 0)
     evidence.n_touched[0] = 0
     return count
 

@@ -4,8 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..lanes import Lanes, load, load_one, splat, store, store_one
-from ..tiles import Tile, entries
+from ..jit import inlined
+from ..lanes import Lanes, load, load_one, store, store_one
+from ..tiles import Tile, entries, look_ahead, slot_in
 from .interface import (
     Move,
     Seat,
@@ -26,20 +27,28 @@ class Diagonal(NamedTuple):
 
 @spread.register(Diagonal)
 def _spread(diagonal: Diagonal, pack: int, tile: Tile, row: int) -> Lanes:
-    total = splat(diagonal.variance, 0.0)
+    total = load(diagonal.variance, 0, pack)
     for k in entries(tile, row):
+        look_ahead(diagonal.variance, pack, tile, k)
         x = tile.values[k]
-        total += load(diagonal.variance, tile.slots[k], pack) * (x * x)
+        total += load(diagonal.variance, slot_in(tile, k), pack) * (x * x)
     return total
+
+
+@inlined
+def _update_slot(
+    diagonal: Diagonal, pack: int, slot: int, x: float, cost: Lanes, move: Move
+) -> None:
+    variance = load(diagonal.variance, slot, pack)
+    move_slot(move, slot, variance * x)
+    store(diagonal.variance, slot, pack, variance / (1.0 + cost * (variance * x * x)))
 
 
 @update.register(Diagonal)
 def _update(diagonal: Diagonal, pack: int, tile: Tile, row: int, cost: Lanes, move: Move) -> None:
+    _update_slot(diagonal, pack, np.uint64(0), 1.0, cost, move)
     for k in entries(tile, row):
-        slot, x = tile.slots[k], tile.values[k]
-        variance = load(diagonal.variance, slot, pack)
-        move_slot(move, slot, variance * x)
-        store(diagonal.variance, slot, pack, variance / (1.0 + cost * (variance * x * x)))
+        _update_slot(diagonal, pack, slot_in(tile, k), tile.values[k], cost, move)
 
 
 @variance_at.register(Diagonal)
@@ -60,15 +69,18 @@ def _evict(diagonal: Diagonal, mean: np.ndarray, seat: Seat) -> None:
     store_one(mean, seat.slot, seat.learner, 0.0)
 
 
+@inlined
+def _append(diagonal: Diagonal, learner: int, slot: int, x: float, batch: Any, entry: int) -> int:
+    variance = load_one(diagonal.variance, slot, learner)
+    batch.coordinates[entry], batch.values[entry] = slot, np.sqrt(variance) * x
+    return entry + (variance > 0)
+
+
 @whiten.register(Diagonal)
 def _whiten(diagonal: Diagonal, learner: int, tile: Tile, row: int, batch: Any) -> None:
-    entry = batch.starts[row]
+    entry = _append(diagonal, learner, np.uint64(0), 1.0, batch, batch.starts[row])
     for k in entries(tile, row):
-        variance = load_one(diagonal.variance, tile.slots[k], learner)
-        if variance > 0:
-            batch.coordinates[entry] = tile.slots[k]
-            batch.values[entry] = np.sqrt(variance) * tile.values[k]
-            entry += 1
+        entry = _append(diagonal, learner, slot_in(tile, k), tile.values[k], batch, entry)
     batch.starts[row + 1] = entry
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from ..jit import inlined, kernel
 from ..lanes import Lanes, any_lane, load, load_one, splat, store, store_one, width
 from ..seating import Seating, place_of, slot_at
-from ..tiles import Tile, entries
+from ..tiles import Tile, entries, slot_in
 from .interface import (
     Move,
     Seat,
@@ -52,10 +52,11 @@ def _column(j: int) -> int:
 @inlined
 def _gather(seating: Seating | None, full: Full, pack: int, tile: Tile, row: int) -> int:
     """List the row's non-zeros by place, in `full.nonzero` and `full.work`, and count them."""
-    count = 0
+    full.nonzero[0], count = 0, 1
     if seating is None:
+        store(full.work, _X, 0, 1.0)
         for k in entries(tile, row):
-            full.nonzero[count] = tile.slots[k]
+            full.nonzero[count] = slot_in(tile, k)
             store(full.work, _X, count, tile.values[k])
             count += 1
         return count
@@ -65,10 +66,10 @@ def _gather(seating: Seating | None, full: Full, pack: int, tile: Tile, row: int
         store(full.work, _X, place, 0.0)
     for k in entries(tile, row):
         for lane in range(n_lanes):
-            place = seating.place_of[tile.slots[k], first_member + lane]
+            place = seating.place_of[slot_in(tile, k), first_member + lane]
             store_one(full.work, _X, place * n_lanes + lane, tile.values[k])
     store(full.work, _X, 0, 1.0)  # Features outside the set have just landed here.
-    for place in range(n_places):
+    for place in range(1, n_places):
         x = load(full.work, _X, place)
         if any_lane(x != 0.0):
             full.nonzero[count] = place

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ..lanes import Lanes
-from ..tiles import Tile, entries
+from ..tiles import Tile, entries, slot_in
 from .interface import Move, move_slot, spread, update
 
 
@@ -13,14 +13,14 @@ class Identity(NamedTuple):
 
 @spread.register(Identity)
 def _spread(identity: Identity, pack: int, tile: Tile, row: int) -> float:
-    total = 0.0
+    total = identity.intercept_variance
     for k in entries(tile, row):
-        total += tile.values[k] ** 2 if tile.slots[k] else identity.intercept_variance
+        total += tile.values[k] ** 2
     return total
 
 
 @update.register(Identity)
 def _update(identity: Identity, pack: int, tile: Tile, row: int, cost: Lanes, move: Move) -> None:
+    move_slot(move, 0, identity.intercept_variance)
     for k in entries(tile, row):
-        slot = tile.slots[k]
-        move_slot(move, slot, tile.values[k] if slot else identity.intercept_variance)
+        move_slot(move, slot_in(tile, k), tile.values[k])
