@@ -14,6 +14,8 @@ from skonline._solver.copa_learner import COPALearner
 from skonline._solver.settings import Prices, Settings
 
 _C_BY_MARGIN = {"absolute": 3.0, "relative": 30.0}
+# The absolute margin is 1/(n_classes − 1): with many classes it is lost in the noise.
+_MOST_ABSOLUTE_CLASSES = 32
 
 
 def _is(value: object, word: str) -> bool:
@@ -39,7 +41,7 @@ class COPAClassifier(StreamClassifier):
     margin : {"auto", "absolute", "relative"}, default="auto"
         "absolute" asks each wrong class for a negative score, and the classes' weights sum to
         zero. "relative" asks the true class to lead each other one by 1, which suits few columns.
-        "auto" is "relative" with the full covariance, else "absolute".
+        "auto" is "relative" with the full covariance or over 32 classes, else "absolute".
     class_weight : {"balanced", "inverse_square"}, dict or None, default="balanced"
         Multiplies the cost of each class's rows. "balanced" is ``n / (n_classes * n_class)`` and
         "inverse_square" is ``1 / n_class**2``, from the totals in `fit` and from running counts
@@ -133,7 +135,8 @@ class COPAClassifier(StreamClassifier):
         shared = shared_settings(self, n_features, classes, ["full", "diagonal", "identity"])
         margin = check_option(self.margin, "margin", ["auto", *_C_BY_MARGIN])
         if margin == "auto":
-            margin = "relative" if shared["covariance"] == "full" else "absolute"
+            many = shared["n_classes"] > _MOST_ABSOLUTE_CLASSES
+            margin = "relative" if many or shared["covariance"] == "full" else "absolute"
         average = check_flag(self.average, "average")
         if self.half_life is not None and shared["covariance"] == "identity":
             raise ValueError("half_life cannot go with covariance='identity', which has no memory.")

@@ -61,6 +61,10 @@ class Budget:
     def seating(self) -> Seating:
         return Seating(self.state["place_of"], self.state["slot_at"])
 
+    @property
+    def touched(self) -> np.ndarray:
+        return self.state["touched"].reshape(-1)[: self.state["n_touched"][0]]
+
     def _evidence(self) -> Evidence:
         state = self.state
         return Evidence(
@@ -97,8 +101,11 @@ class Budget:
         self.state["touched"].reshape(-1)[: len(firsts)] = firsts
         self.state["n_touched"][0] = len(firsts)
 
-    def select(self, covariance: Covariance, fill: bool = False) -> None:
-        """Swap one round's share of features; or, with `fill`, only fill every empty place."""
+    def select(self, covariance: Covariance, fill: bool, rank_again: bool) -> None:
+        """Swap one round's share of features; or, with `fill`, only fill every empty place.
+
+        With `rank_again`, the features ranked now count as touched in the next round too.
+        """
         evidence, mean = self._evidence(), self.state["mean"]
         if evidence.n_touched[0] > len(self._shortlist):
             self._make_room(2 * int(evidence.n_touched[0]))
@@ -116,7 +123,7 @@ class Budget:
         appraise(selection, evidence, covariance, mean)
         if fill:  # With any feature that was seen, even if nothing speaks for it yet.
             self._bar[self._bar == 0] = -1.0
-        n_shortlisted = draw_shortlist(selection, evidence)
+        n_shortlisted = draw_shortlist(selection, evidence, rank_again)
         quota = self.size if fill else self.quota
         swap(selection, evidence, covariance, mean, n_shortlisted, quota, not fill)
 

@@ -20,6 +20,9 @@ from .state import aligned
 from .steps import LOSSES
 from .tiles import Tile
 
+# Under a budget, rounds are short until the stream is this many batches long.
+_SHORT_ROUNDS = 4
+
 
 class CWLearner(Learner):
     """Serves one learner and the ensemble, with either solver, with or without a budget."""
@@ -63,7 +66,7 @@ class CWLearner(Learner):
 
     def _round_length(self, rows: int) -> int:
         if self.settings.budget:  # Short rounds first, so that a short stream fills the budget.
-            return min(self.settings.batch_size, max(2, rows // 4))
+            return min(self.settings.batch_size, max(2, rows // _SHORT_ROUNDS))
         return self.settings.batch_size
 
     def _covariance(self) -> Covariance:
@@ -128,12 +131,14 @@ class CWLearner(Learner):
             if fill or self.settings.feature_groups is not None:
                 self._catch_up(np.arange(self.state.n_slots, dtype=np.uint32))
             else:
-                self._catch_up(self.state["slot_at"].reshape(-1))
-        self.budget.select(self._covariance(), fill)
+                self._catch_up(np.append(self.state["slot_at"], self.budget.touched))
+        # An easy stream soon stops touching features, perhaps before the budget is filled.
+        young = self.clock.rows < _SHORT_ROUNDS * self.settings.batch_size
+        self.budget.select(self._covariance(), fill, rank_again=young and self.budget.has_room())
 
     def _fade(self, kept: float) -> None:
         super()._fade(kept)
-        if self.referee:
+        if self.referee and self._counting:
             self.referee.fade(kept)
 
     def settle(self) -> None:

@@ -68,6 +68,8 @@ class Learner(ABC):
             self.state.add_per_slot("faded_until", (), dtype=np.int64)
         self.covariance = Storage(settings, self.state, covariance_packs)
         self.clock = Clock(round_end=self._round_length(0))
+        # Later passes add nothing to what is counted, so they must not fade it either.
+        self._counting = True
 
         work = self.state["mean"][0].size * 64
         if settings.covariance == "full":
@@ -116,7 +118,7 @@ class Learner(ABC):
 
     def read(self, block: Block, rows: np.ndarray, sources: np.ndarray, stream: Stream) -> int:
         """Take as many of these rows into the tile as fit, at least one, and count them."""
-        first = self.clock.n_waiting
+        first, self._counting = self.clock.n_waiting, stream.first_pass
         if self._may_borrow and type(block) is Csr and block.zero_free:
             self.tile = lend(block, self._buffer)
             n_read = point_at_rows(block.starts, rows, self.tile)
@@ -182,7 +184,8 @@ class Learner(ABC):
         clock.round_end = clock.rows + self._round_length(clock.rows)
 
     def _fade(self, kept: float) -> None:
-        self.class_counts *= kept
+        if self._counting:
+            self.class_counts *= kept
         self.covariance.forget(kept)
 
     def _catch_up(self, slots: np.ndarray) -> None:

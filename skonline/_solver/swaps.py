@@ -56,7 +56,7 @@ def appraise(
 
 
 @kernel
-def draw_shortlist(selection: Selection, evidence: Evidence) -> int:
+def draw_shortlist(selection: Selection, evidence: Evidence, rank_again: bool) -> int:
     """Shortlist the touched groups that could enter some member's set, and count them."""
     count, n_member_packs = 0, selection.gains.shape[1]
     n_touched = evidence.n_touched[0]
@@ -65,7 +65,7 @@ def draw_shortlist(selection: Selection, evidence: Evidence) -> int:
         for pack in range(evidence.sums.shape[1]):
             prefetch(evidence.sums, later, pack)
         first = np.int64(evidence.touched[k])
-        evidence.is_touched[first] = False
+        evidence.is_touched[first] = rank_again
         size, wanted = selection.group_size[first] if evidence.grouped else 1, False
         for member_pack in range(n_member_packs):
             total = splat(evidence.sums, 0.0)
@@ -80,7 +80,7 @@ def draw_shortlist(selection: Selection, evidence: Evidence) -> int:
             wanted |= any_lane(total > load(selection.bar, 0, member_pack))
         selection.shortlist[count] = first
         count += wanted & (first != 0)
-    evidence.n_touched[0] = 0
+    evidence.n_touched[0] = n_touched if rank_again else 0
     return count
 
 
@@ -103,6 +103,7 @@ def _seat_group(
         for learner in range(member, mean.shape[1] * width(mean), len(seating.slot_at)):
             weight, variance, centre = belief(evidence, slot, learner)
             store_one(mean, slot, learner, weight)
+            store_one(mean, 0, learner, load_one(mean, 0, learner) - centre * weight)
             admit(covariance, mean, Seat(slot, place, learner), variance, centre)
     return place
 

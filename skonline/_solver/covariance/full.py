@@ -190,8 +190,6 @@ def _admit(full: Full, mean: np.ndarray, seat: Seat, variance: float, centre: fl
     pack, lane = seat.learner // n_lanes, seat.learner % n_lanes
     store_one(full.scale, pack, seat.place * n_lanes + lane, variance)
     store_one(full.factor, pack, _column(seat.place) * n_lanes + lane, -centre)
-    intercept = load_one(mean, 0, seat.learner) - centre * load_one(mean, seat.slot, seat.learner)
-    store_one(mean, 0, seat.learner, intercept)
 
 
 @evict.register(Full)
