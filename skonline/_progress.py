@@ -1,17 +1,22 @@
 """The progress bar behind every ``verbose`` argument."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+
+Advance = Callable[[int], object]
+
+_SILENT: AbstractContextManager[Advance] = nullcontext(lambda done: None)
+
+
+def progress(
+    verbose: int, description: str, total: int | None, unit: str = "rows"
+) -> AbstractContextManager[Advance]:
+    """Return a context that gives a function to call with each amount of work done."""
+    return _bar(description, total, unit) if verbose else _SILENT
 
 
 @contextmanager
-def progress(
-    verbose: int, description: str, total: int | None, unit: str = "rows"
-) -> Iterator[Callable[[int], object]]:
-    """Yield a function to call with each amount of work done."""
-    if not verbose:
-        yield lambda done: None
-        return
+def _bar(description: str, total: int | None, unit: str) -> Iterator[Advance]:
     from tqdm.auto import tqdm  # Slow to import, and most calls are silent.
 
     with tqdm(desc=description, total=total, unit=f" {unit}", unit_scale=unit == "rows") as bar:

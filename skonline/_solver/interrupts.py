@@ -1,6 +1,7 @@
 """Holding Ctrl-C back until the model is whole."""
 
-import signal
+# `signal` wraps these same functions in conversions to enums, which take longer than learning a row.
+import _signal as signal
 import threading
 from types import FrameType
 from typing import Any
