@@ -18,6 +18,7 @@ _WIDEST_FULL = 256
 _LARGEST = 1e100
 # Counts reach kernels as 64-bit integers.
 _LARGEST_COUNT = 1 << 53
+_FOLLOWS = {"tune_offsets": " (on 'auto' it follows class_weight)"}
 
 
 def check_flag(value: object, name: str) -> bool:
@@ -135,6 +136,7 @@ def check_unchanged(old: Settings, new: Settings) -> None:
     for field in fields(Settings):
         if not np.array_equal(getattr(old, field.name), getattr(new, field.name)):
             raise ValueError(
-                f"{field.name} has changed since learning began, and it shapes the model's state. "
-                "Set it back to go on, or refit: call fit, or partial_fit on a clone."
+                f"{field.name} has changed since learning began{_FOLLOWS.get(field.name, '')}, and "
+                "it shapes the model's state. Set it back to go on, or refit: call fit, or "
+                "partial_fit on a clone."
             )

@@ -82,5 +82,9 @@ class _KernelCache(FunctionCache):
 
 def enable_cache(dispatcher: Any) -> None:
     """Cache a jitted function in the first folder that Numba finds writable, if there is one."""
+    if not hasattr(dispatcher, "py_func"):
+        raise ImportError(
+            "skonline's kernels exist only as compiled code: unset NUMBA_DISABLE_JIT."
+        )
     with suppress(RuntimeError, OSError):
         dispatcher._cache = _KernelCache(dispatcher.py_func)

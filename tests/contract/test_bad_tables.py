@@ -83,7 +83,7 @@ def _holds_nan(form):
     return True
 
 
-@pytest.mark.parametrize("form", filter(_holds_nan, FORMS))
+@pytest.mark.parametrize("form", list(filter(_holds_nan, FORMS)))
 def test_nan_or_null_in_each_form(form):
     where = "row 37, column 'c'" if form in FRAMES else "row 37, column 2"
     spoil = lambda X: FORMS[form](cell(np.nan)(X))  # noqa: E731

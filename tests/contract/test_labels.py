@@ -23,7 +23,7 @@ from contract_cases import (
 )
 from scipy import sparse
 from sklearn.exceptions import DataConversionWarning, NotFittedError
-from sklearn.metrics import f1_score, recall_score
+from sklearn.metrics import f1_score, roc_auc_score
 
 ENSEMBLES = [case for case in CASES if "pos_label" in case.template.get_params()]
 BINARY_ENSEMBLES = [case for case in ENSEMBLES if case.n_classes == 2]
@@ -166,7 +166,9 @@ def test_a_class_that_starts_late_is_learnt(case):
     model = case.streamed(X[early], y[early], cuts=(100,))
     X_test, y_test = case.data(seed=1)
     model.partial_fit(X[500:], y[500:])
-    assert recall_score(y_test == 1, model.predict(X_test) == 1) > 0.5
+    scores = model.decision_function(X_test)
+    assert roc_auc_score(y_test == 1, scores if scores.ndim == 1 else scores[:, 1]) > 0.85
+    assert (model.predict(X_test) == 1).any()
 
 
 @every_case
