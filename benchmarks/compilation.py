@@ -24,7 +24,10 @@ MODELS = (
     "SparseCWClassifier()",
     "COPAClassifier()",
 )
-SHOW_KERNEL = "from skonline._solver.binary_kernel import learn_rows\nprint(*learn_rows.inspect_asm().values())"
+SHOW_KERNEL = """
+from skonline._solver.binary_kernel import learn_rows
+print(*learn_rows.inspect_asm().values())
+"""
 
 # Floating-point arithmetic on x86 and on ARM; vector forms have a suffix of their own.
 _ARITHMETIC = re.compile(

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 from skonline import AdaptiveCostClassifier, SparseCWClassifier
 
 TEXT, TABLE = "news20:sci.crypt", "cover_binary:1"
-WIDE_TABLES = ("bank_marketing:yes", "coil2000:1", "adult:>50K", "connect4:draw")
+WIDE_TABLES = ("bank_marketing:yes", "coil2000:1", "adult:>50K", "connect4:0")
 SGD = SGDClassifier(shuffle=False)
 N_CALLS = 1000
 N_HASHED = 1 << 22

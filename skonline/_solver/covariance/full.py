@@ -163,14 +163,15 @@ def _update(full: Full, pack: int, tile: Tile, row: int, cost: Lanes, move: Move
 
 
 @kernel
-def forget(full: Full, kept: float) -> None:
+def forget(full: Full, kept: float, intercept_prior: float) -> None:
     """Σ⁻¹ ← kept · Σ⁻¹ + (1 − kept) · I, with the identity added one axis at a time."""
     for pack in range(len(full.scale)):
         for place in range(full.scale.shape[1]):
             store(full.scale, pack, place, load(full.scale, pack, place) / kept)
         for place in range(full.scale.shape[1]):
             _project_unit(full, pack, place)
-            _absorb_by_block(full, pack, splat(full.scale, 1.0 - kept))
+            prior = 1.0 if place else intercept_prior
+            _absorb_by_block(full, pack, splat(full.scale, (1.0 - kept) * prior))
 
 
 @variance_at.register(Full)

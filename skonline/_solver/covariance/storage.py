@@ -37,6 +37,9 @@ class Storage:
         self.kind = settings.covariance
         self.block_size = block_size(settings)
         self.intercept_variance = float(settings.fit_intercept)
+        # Under a budget the intercept must stay free to offset a centred column, or that column's
+        # weight times its mean is left behind when it is evicted. So it forgets towards no prior.
+        self._intercept_prior = 1e-12 if settings.budget else 1.0
         prior = 0.0 if settings.budget else 1.0
         if self.kind == "diagonal":
             state.add_per_slot("variance", packs, fill=prior)
@@ -62,7 +65,7 @@ class Storage:
     def forget(self, kept: float) -> None:
         """Forget at the end of a round. A diagonal covariance does so lazily instead."""
         if self.kind == "full":
-            forget(self.view(), kept)
+            forget(self.view(), kept, self._intercept_prior)
 
     def marginals(self, learner: int) -> np.ndarray:
         """Return the diagonal of one learner's full covariance, by place."""
