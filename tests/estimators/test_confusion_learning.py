@@ -68,6 +68,13 @@ def test_what_auto_stands_for(given, meant):
     assert_array_equal(scores, copa(**given, **meant).fit(X, y).decision_function(X))
 
 
+@pytest.mark.parametrize(("n_classes", "margin"), [(32, "absolute"), (33, "relative")])
+def test_many_classes_get_the_relative_margin(n_classes, margin):
+    X, y = blobs([5] * n_classes)
+    model = copa(covariance="diagonal", tune_offsets=False)
+    assert_array_equal(model.fit(X, y).coef_, model.set_params(margin=margin).fit(X, y).coef_)
+
+
 def test_sample_weights_can_stand_for_the_posters_class_weights():
     X, y = blobs([500, 100, 40])
     poster = copa(covariance="identity", class_weight="inverse_square").fit(X, y)

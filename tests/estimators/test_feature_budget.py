@@ -55,8 +55,9 @@ def test_a_short_stream_fills_its_budget_and_learns(estimator, solver, covarianc
 
 
 @each_estimator
-@each_solver
-def test_planted_features_among_100_000(estimator, solver):
+# The batch solver gives a few places to common noise columns: docs/feature-selection.md says so.
+@pytest.mark.parametrize(("solver", "n_recovered"), [("row", 18), ("batch", 15)])
+def test_planted_features_among_100_000(estimator, solver, n_recovered):
     random, n_rows = np.random.default_rng(0), 30_000
     signals = random.random((n_rows, 20)) < 0.1
     # The first five signals have a twin, which differs in one row in 200.
@@ -70,7 +71,7 @@ def test_planted_features_among_100_000(estimator, solver):
 
     model = estimator(max_features=20, solver=solver, random_state=0).fit(X[:, order], y)
     chosen = order[model.get_support()]
-    assert len(set(chosen[chosen < 25] % 20)) >= 18
+    assert len(set(chosen[chosen < 25] % 20)) >= n_recovered
 
 
 @each_estimator

@@ -120,11 +120,14 @@ def learn_with_budget(model, X, y, weights, member_costs):
         solver = partial(batch_solver, loss=model.loss, n_blocks=n_blocks)
 
     X, start, tasks = with_constant(X), 0, [task for member in members for task in member.tasks]
+    touched = np.zeros(n_features + 1, bool)
     while start < len(X):
         rows = slice(start, start + min(model.batch_size, max(2, start // 4)))
-        touched = np.any([task.learn(X, rows, solver) for task in tasks], axis=0)
+        touched |= np.any([task.learn(X, rows, solver) for task in tasks], axis=0)
+        has_room = not all(member.places.all() for member in members)
         for member in members:
             member.select(touched)
+        touched &= has_room and rows.stop < 4 * model.batch_size
         for task in tasks:
             task.forget(fading(len(X[rows]), model.half_life))
         start = rows.stop
