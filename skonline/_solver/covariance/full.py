@@ -103,25 +103,52 @@ def _project_unit(full: Full, pack: int, place: int) -> None:
 
 
 @inlined
+def _shrink(full: Full, pack: int, j: int, cost: Lanes, total: Lanes, inverse: Lanes) -> Any:
+    """Update Dⱼ. Return the old Dⱼfⱼ, the tilt of U's column j, and the running sum and inverse."""
+    f, scale = load(full.projected, pack, j), load(full.scale, pack, j)
+    g, tilt, before = scale * f, cost * inverse * f, total
+    total += cost * (g * f)
+    inverse = 1.0 / total
+    store(full.scale, pack, j, scale * (before * inverse))
+    return g, tilt, total, inverse
+
+
+@inlined
+def _tilt(full: Full, pack: int, entry: int, g: Lanes, tilt: Lanes, direction: Lanes) -> Lanes:
+    """Update one entry of U, and return its row's running Σx."""
+    u = load(full.factor, pack, entry)
+    store(full.factor, pack, entry, u - tilt * direction)
+    return direction + u * g
+
+
+@inlined
 def _absorb(full: Full, pack: int, cost: Lanes, first: int, stop: int) -> None:
     """Σ⁻¹ += cost · xxᵀ within a block of places, leaving the old Σx in `full.work`."""
     for i in range(stop):
         store(full.work, _DIRECTION, i, 0.0)
     total = inverse = splat(full.scale, 1.0)
-    for j in range(first, stop):
-        f, scale = load(full.projected, pack, j), load(full.scale, pack, j)
-        if not any_lane(f != 0.0):
+    j = first
+    while j < stop:
+        if not any_lane(load(full.projected, pack, j) != 0.0):
+            j += 1
             continue
-        g, tilt, before = scale * f, cost * inverse * f, total
-        total += cost * (g * f)
-        inverse = 1.0 / total
-        store(full.scale, pack, j, scale * (before * inverse))
-        column = _column(j)
+        g, tilt, total, inverse = _shrink(full, pack, j, cost, total, inverse)
+        left, right = _column(j), _column(j + 1)
+        if j + 1 == stop:
+            for i in range(j):
+                direction = load(full.work, _DIRECTION, i)
+                store(full.work, _DIRECTION, i, _tilt(full, pack, left + i, g, tilt, direction))
+            store(full.work, _DIRECTION, j, g)
+            break
+        # Two columns at a time halve the loads and stores of Σx.
+        next_g, next_tilt, total, inverse = _shrink(full, pack, j + 1, cost, total, inverse)
         for i in range(j):
-            u, direction = load(full.factor, pack, column + i), load(full.work, _DIRECTION, i)
-            store(full.factor, pack, column + i, u - tilt * direction)
-            store(full.work, _DIRECTION, i, direction + u * g)
-        store(full.work, _DIRECTION, j, g)
+            direction = _tilt(full, pack, left + i, g, tilt, load(full.work, _DIRECTION, i))
+            direction = _tilt(full, pack, right + i, next_g, next_tilt, direction)
+            store(full.work, _DIRECTION, i, direction)
+        store(full.work, _DIRECTION, j, _tilt(full, pack, right + j, next_g, next_tilt, g))
+        store(full.work, _DIRECTION, j + 1, next_g)
+        j += 2
 
 
 @inlined
