@@ -4,21 +4,19 @@ docs/benchmarks.md gives the method. Without a data folder, it runs on scikit-le
 """
 
 import argparse
-import pickle
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-from common import IMAGES, TABLE_TASKS, TEXT_TASKS, best_times, load_task, print_table, split
+from common import IMAGES, TABLE_TASKS, TEXT_TASKS, load_task, print_table, split
 from entrants import ours
-from entrants.base import Call, Entrant
-from entrants.footprint import measure_memory
+from entrants.base import Entrant
+from entrants.costs import measure_costs
 from entrants.resampling import Resampling
 from entrants.river_linear import River
 from entrants.scikit import BatchLogistic, Boosting, DefaultSGD, TunedSGD
@@ -34,7 +32,6 @@ from tqdm import tqdm
 OURS = ours.ensemble().name
 ONE_PASS = (ours.ensemble, DefaultSGD, TunedSGD, River, VowpalFromCache)
 BATCH = (BatchLogistic, Resampling, Boosting)
-N_SINGLE_ROWS = 200
 
 
 class Task(NamedTuple):
@@ -131,39 +128,19 @@ def print_tasks(results: pd.DataFrame) -> None:
     print_table(header, rows)
 
 
-def print_ablation(results: pd.DataFrame) -> None:
+def print_variants(title: str, results: pd.DataFrame) -> None:
     table = pd.concat(
         {kind: part[["f1", "ap"]] for kind, part in by_learner(results).items()}, axis=1
     )
     header = [f"{kind} {metric.upper()}" for kind, metric in table.columns]
-    print_table(["Ablation", *header], table.itertuples())
-
-
-def microseconds(call: Call, rows: Sequence[Any]) -> float:
-    return 1e6 * least_time(lambda: [call(row) for row in rows]) / len(rows)
-
-
-def least_time(job: Callable[[], object]) -> float:
-    return best_times({"job": job}, repeats=3)["job"]
+    print_table([title, *header], table.itertuples())
 
 
 def print_costs(task: Task) -> None:
     entrants = [make() for make in (*ONE_PASS, VowpalFromPython, *BATCH)]
-    table = []
-    for entrant, X, X_test, y, y_test in deal(entrants, task, seed=0):
-        memory = measure_memory(entrant, X, y)
-        rows = entrant.convert(X, y)
-        entrant.tune(rows, y, sparse.issparse(X))
-        speed = len(y) / least_time(partial(entrant.fit_once, rows))
-        size = entrant.n_bytes() / 1000
-        few = entrant.single_rows(entrant.convert(X_test[:N_SINGLE_ROWS], y_test[:N_SINGLE_ROWS]))
-        latency = {verb: microseconds(call, few) for verb, call in entrant.one_row_calls().items()}
-        figures = [speed, *(latency.get(verb, np.nan) for verb in ("learn", "predict"))]
-        table.append([entrant.name, *map(rounded, [*figures, *np.round(memory), size])])
-    header = ["Rows a second", "Learn a row, µs", "Predict a row, µs", "Start, MB", "Peak, MB"]
-    print_table([task.name, *header, "Model, kB"], table)
-    compact_size = len(pickle.dumps(entrants[0].model.compact())) / 1000
-    print(f"skonline's `compact()` model takes {rounded(compact_size)} kB.\n")
+    costs = {each.name: measure_costs(each, *data) for each, *data in deal(entrants, task, seed=0)}
+    rows = [[name, *map(rounded, figures.values())] for name, figures in costs.items()]
+    print_table([task.name, *costs[OURS]], rows)
 
 
 def draw(results: pd.DataFrame) -> None:
@@ -196,8 +173,9 @@ def main() -> None:
         parser.error("--tasks needs a data folder")
     else:
         tasks = shipped_tasks()
-    # A grid is meant to hold settings that suit the data badly.
+    # Some of the settings that are tried suit the data badly, on purpose.
     warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.filterwarnings("ignore", ".*far out of scale")
     threadpool_limits(1)
 
     results = measure_quality([make() for make in (*ONE_PASS, *BATCH)], tasks, args.splits)
@@ -205,7 +183,9 @@ def main() -> None:
     print_tasks(results)
     if args.data and not args.tasks:
         draw(results)
-    print_ablation(measure_quality(ours.ablation(), tasks, args.splits))
+    print_variants("Ablation", measure_quality(ours.ablation(), tasks, args.splits))
+    if tables := [task for task in tasks if task.kind == "Tables"]:
+        print_variants("Covariance", measure_quality(ours.covariances(), tables, args.splits))
     for kind in by_learner(results):
         print_costs(
             max((task for task in tasks if task.kind == kind), key=lambda task: len(task.y))

@@ -51,7 +51,11 @@ class Recipe(ClassifierMixin, BaseEstimator):
 
 def main() -> None:
     folder = data_folder(__doc__)
-    models = {"Recipe": Recipe(), "Ensemble": AdaptiveCostClassifier()}
+    models = {
+        "recipe": Recipe(),
+        "default": AdaptiveCostClassifier(),
+        "`half_life=3000`": AdaptiveCostClassifier(half_life=3000),
+    }
     metrics = {"f1": "F1", "average_precision": "AP"}
     rows = []
     for task in TASKS:
@@ -61,9 +65,9 @@ def main() -> None:
             for model in models.values()
         ]
         figures = [each[metric] for metric in metrics for each in scores]
-        rows.append([task.partition(":")[0], f"{len(y):,}", f"{y.mean():.1%}", *figures])
-    columns = [f"{name} {title}" for title in metrics.values() for name in models]
-    print_table(["Stream", "Rows", "Positive", *columns], rows)
+        rows.append([task.partition(":")[0], *figures])
+    columns = [f"{title}, {name}" for title in metrics.values() for name in models]
+    print_table(["Stream", *columns], rows)
 
 
 if __name__ == "__main__":

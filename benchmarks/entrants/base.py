@@ -57,6 +57,10 @@ class Entrant(ABC):
     def n_bytes(self) -> int:
         return len(pickle.dumps(self.model))
 
+    def n_bytes_to_predict(self) -> float:
+        """Return the size of the model without its state for learning, if that can be dropped."""
+        return np.nan
+
 
 class OnePassPeer(Entrant):
     """Makes a pass for each setting. Test-then-train scores choose the setting and the cut.
@@ -70,16 +74,16 @@ class OnePassPeer(Entrant):
     setting: Any
 
     @abstractmethod
-    def test_then_train(self, setting: Any, rows: Any, start: int) -> tuple[Any, np.ndarray]:
-        """Return a model of all rows, and its scores from `start` on, each before it was learnt."""
+    def test_then_train(self, setting: Any, rows: Any) -> tuple[Any, np.ndarray]:
+        """Return a model of all rows, and the scores of those from ``len(rows) // 2`` on."""
 
     def tune(self, rows: Any, y: np.ndarray, is_sparse: bool) -> None:
-        start, best = len(y) // 2, -np.inf
+        later, best = y[len(y) // 2 :], -np.inf
         for setting in self.sparse_grid if is_sparse else self.dense_grid:
-            model, scores = self.test_then_train(setting, rows, start)
-            if (merit := average_precision_score(y[start:], scores)) > best:
+            model, scores = self.test_then_train(setting, rows)
+            if (merit := average_precision_score(later, scores)) > best:
                 best, self.setting, self.model, best_scores = merit, setting, model, scores
-        self.cut = best_f1_cut(y[start:], best_scores)
+        self.cut = best_f1_cut(later, best_scores)
 
 
 def non_zeros(X: Any) -> Iterator[Iterator[tuple[int, float]]]:

@@ -1,5 +1,6 @@
 """skonline, with no tuning from outside."""
 
+import pickle
 from typing import Any
 
 import numpy as np
@@ -10,10 +11,8 @@ from skonline import AdaptiveCostClassifier, SparseCWClassifier
 
 
 class Skonline(Entrant):
-    takes_raw_columns = True
-
-    def __init__(self, name: str, estimator: Any) -> None:
-        self.name = name
+    def __init__(self, name: str, estimator: Any, takes_raw_columns: bool = True) -> None:
+        self.name, self.takes_raw_columns = name, takes_raw_columns
         # The split has shuffled the rows, and every one-pass learner gets that same order.
         self.estimator = estimator.set_params(shuffle=False)
 
@@ -22,6 +21,9 @@ class Skonline(Entrant):
 
     def fit_once(self, rows: Any) -> None:
         self.model = clone(self.estimator).fit(*rows)
+
+    def n_bytes_to_predict(self) -> float:
+        return len(pickle.dumps(self.model.compact()))
 
 
 def ensemble() -> Skonline:
@@ -38,3 +40,12 @@ def ablation() -> list[Skonline]:
         "Eight costs, tuned cut (the default)": AdaptiveCostClassifier(),
     }
     return [Skonline(name, estimator) for name, estimator in estimators.items()]
+
+
+def covariances() -> list[Skonline]:
+    """Return the ensemble with each covariance, for raw and for standardised columns."""
+    return [
+        Skonline(f'`"{kind}"`, {columns} columns', AdaptiveCostClassifier(covariance=kind), raw)
+        for kind in ("full", "diagonal")
+        for columns, raw in (("raw", True), ("standardised", False))
+    ]

@@ -10,6 +10,13 @@ from river.linear_model import LogisticRegression, PAClassifier
 from entrants.base import Call, OnePassPeer, non_zeros
 
 
+def _learn(setting: Any, rows: Any) -> Any:
+    model = setting.clone()
+    for x, label in rows:
+        model.learn_one(x, label)
+    return model
+
+
 class River(OnePassPeer):
     name = "river"
     sparse_grid = (
@@ -26,16 +33,15 @@ class River(OnePassPeer):
     def convert(self, X: Any, y: np.ndarray) -> Any:
         return list(zip(map(dict, non_zeros(X)), y.astype(bool).tolist(), strict=True))
 
-    def test_then_train(self, setting: Any, rows: Any, start: int) -> tuple[Any, np.ndarray]:
-        model, scores = setting.clone(), []
-        for i, (x, label) in enumerate(rows):
-            if i >= start:
-                scores.append(model.predict_proba_one(x)[True])
+    def test_then_train(self, setting: Any, rows: Any) -> tuple[Any, np.ndarray]:
+        model, scores = _learn(setting, rows[: len(rows) // 2]), []
+        for x, label in rows[len(rows) // 2 :]:
+            scores.append(model.predict_proba_one(x)[True])
             model.learn_one(x, label)
         return model, np.array(scores)
 
     def fit_once(self, rows: Any) -> None:
-        self.test_then_train(self.setting, rows, start=len(rows))
+        _learn(self.setting, rows)
 
     def scores(self, rows: Any) -> np.ndarray:
         return np.array([self.model.predict_proba_one(x)[True] for x, _ in rows])

@@ -45,8 +45,9 @@ class TunedSGD(OnePassPeer):
         _constant_rate("log_loss", 0.1, average=True),
     )
 
-    def test_then_train(self, setting: Any, rows: Any, start: int) -> tuple[Any, np.ndarray]:
+    def test_then_train(self, setting: Any, rows: Any) -> tuple[Any, np.ndarray]:
         X, y = rows
+        start = len(y) // 2
         model, scores = clone(setting).partial_fit(X[:start], y[:start], classes=[0, 1]), []
         X, y = X[start:], y[start:]
         for chunk in gen_even_slices(len(y), _N_CHUNKS):
@@ -82,7 +83,10 @@ class BatchPeer(Entrant):
 
 
 def logistic_regression(is_sparse: bool) -> LogisticRegression:
-    return LogisticRegression(solver="liblinear" if is_sparse else "newton-cholesky")
+    if is_sparse:
+        # liblinear's own tolerance for the dual. It is as good on text, in under half the time.
+        return LogisticRegression(solver="liblinear", dual=True, tol=0.1, random_state=0)
+    return LogisticRegression(solver="newton-cholesky")
 
 
 class BatchLogistic(BatchPeer):

@@ -16,9 +16,11 @@ from entrants.base import Call, OnePassPeer, non_zeros
 _ALWAYS = "--quiet --min_prediction -50 --max_prediction 50"
 
 
-def _workspace(setting: str, **files: Path) -> Workspace:
-    options = [word for name, path in files.items() for word in (f"--{name}", str(path))]
-    return Workspace(arg_list=[*_ALWAYS.split(), *setting.split(), *options])
+def _workspace(setting: str, **files: Path | list[Path]) -> Workspace:
+    words = [*_ALWAYS.split(), *setting.split()]
+    for option, paths in files.items():
+        words += [f"--{option}={path}" for path in (paths if isinstance(paths, list) else [paths])]
+    return Workspace(arg_list=words)
 
 
 def _lines(X: Any, y: np.ndarray) -> list[str]:
@@ -28,8 +30,8 @@ def _lines(X: Any, y: np.ndarray) -> list[str]:
 
 class _Vowpal(OnePassPeer):
     sparse_grid = (
-        "--loss_function logistic",
         "--loss_function logistic --sgd --power_t 0 -l 4",
+        "--loss_function logistic --sgd --power_t 0 -l 8",
         "--loss_function hinge --invariant --power_t 0 -l 1",
     )
     dense_grid = (
@@ -53,18 +55,19 @@ class VowpalFromPython(_Vowpal):
     def convert(self, X: Any, y: np.ndarray) -> Any:
         return _lines(X, y)
 
-    def test_then_train(self, setting: Any, rows: Any, start: int) -> tuple[Any, np.ndarray]:
+    def test_then_train(self, setting: Any, rows: Any) -> tuple[Any, np.ndarray]:
         model, scores = _workspace(setting), []
-        for i, line in enumerate(rows):
+        for line in rows:
             example = model.parse(line)
             model.learn(example)
-            if i >= start:
-                scores.append(example.get_simplelabel_prediction())
+            scores.append(example.get_simplelabel_prediction())
             model.finish_example(example)
-        return model, np.array(scores)
+        return model, np.array(scores[len(rows) // 2 :])
 
     def fit_once(self, rows: Any) -> None:
-        self.test_then_train(self.setting, rows, start=len(rows))
+        model = _workspace(self.setting)
+        for line in rows:
+            model.learn(line)
 
     def scores(self, rows: Any) -> np.ndarray:
         return np.array([self.model.predict(line) for line in rows])
@@ -81,33 +84,43 @@ class VowpalFromPython(_Vowpal):
 
 
 class VowpalFromCache(_Vowpal):
-    """Its rows and its model are files."""
+    """Its model is a file, and its rows are two: the halves of the stream.
+
+    Writing scores takes longer than learning, and the first half's are not needed.
+    """
 
     name = "Vowpal Wabbit, from its cache"
 
-    def _run(self, setting: str, **files: Path) -> None:
+    def _run(self, setting: str, **files: Path | list[Path]) -> None:
         # It is "--passes" that makes the Python package run the native loop.
         _workspace(f"{setting} --passes 1", **files).finish()
 
-    def convert(self, X: Any, y: np.ndarray) -> Any:
+    def _cache(self, lines: list[str]) -> Path:
         text, cache = self._new_file(), self._new_file()
-        text.write_text("\n".join(_lines(X, y)) + "\n")
+        text.write_text("\n".join(lines) + "\n")
         self._run("--noop", data=text, cache_file=cache)
         text.unlink()
         return cache
 
-    def test_then_train(self, setting: Any, rows: Any, start: int) -> tuple[Any, np.ndarray]:
-        model, scores = self._new_file(), self._new_file()
-        self._run(setting, cache_file=rows, final_regressor=model, predictions=scores)
-        return model, np.loadtxt(scores, skiprows=start)
+    def _scores(self, setting: str, cache: Path, model: Path, **files: Path) -> np.ndarray:
+        scores = self._new_file()
+        self._run(setting, cache_file=cache, initial_regressor=model, predictions=scores, **files)
+        return np.loadtxt(scores)
+
+    def convert(self, X: Any, y: np.ndarray) -> Any:
+        lines, middle = _lines(X, y), len(y) // 2
+        return [self._cache(lines[:middle]), self._cache(lines[middle:])]
+
+    def test_then_train(self, setting: Any, rows: Any) -> tuple[Any, np.ndarray]:
+        halfway, model = self._new_file(), self._new_file()
+        self._run(setting, cache_file=rows[0], final_regressor=halfway)
+        return model, self._scores(setting, rows[1], halfway, final_regressor=model)
 
     def fit_once(self, rows: Any) -> None:
         self._run(self.setting, cache_file=rows)
 
     def scores(self, rows: Any) -> np.ndarray:
-        scores = self._new_file()
-        self._run("--testonly", cache_file=rows, initial_regressor=self.model, predictions=scores)
-        return np.loadtxt(scores)
+        return np.concatenate([self._scores("--testonly", half, self.model) for half in rows])
 
     def single_rows(self, rows: Any) -> Sequence[Any]:
         return []
@@ -117,3 +130,10 @@ class VowpalFromCache(_Vowpal):
 
     def n_bytes(self) -> int:
         return self.model.stat().st_size
+
+    def n_bytes_to_predict(self) -> float:
+        model = self._new_file()
+        _workspace(
+            "--predict_only_model", initial_regressor=self.model, final_regressor=model
+        ).finish()
+        return model.stat().st_size
