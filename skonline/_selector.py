@@ -8,9 +8,8 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
 from skonline._base import StreamClassifier
-from skonline._input.columns import check_names, check_width
 from skonline._input.features import check_features
-from skonline._input.frames import is_usual_pandas
+from skonline._input.frames import is_usual_pandas, labels_of
 from skonline._input.parameters import check_groups, check_size, shared_settings
 from skonline._input.scores import check_option
 from skonline._input.targets import Classes
@@ -68,11 +67,9 @@ class ConfidenceWeighted(SelectorMixin, StreamClassifier):
             The columns that `get_support` marks.
         """
         self._check_fitted()
-        matrix = check_features(X).matrix
-        if is_usual_pandas(X):
+        matrix = self._check_like_fit(X).matrix
+        if is_usual_pandas(X) and labels_of(X) == list(getattr(self, "feature_names_in_", ())):
             return super().transform(X)  # For pandas output, it keeps each column's type.
-        check_names(self, X)
-        check_width(self, matrix)
         kept = self.get_support()
         return matrix[:, kept] if matrix.shape[1] else np.empty((0, kept.sum()))
 
