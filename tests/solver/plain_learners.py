@@ -27,7 +27,7 @@ class Belief:
     def __init__(self, n_features, covariance, fit_intercept=True):
         self.kind = covariance
         self.mean, self.centre = np.zeros((2, n_features + 1))
-        self.precision = np.eye(n_features + 1)
+        self.precision, self.prior = np.eye(n_features + 1), np.eye(n_features + 1)
         self.block = np.zeros(n_features + 1, int)
         self.free = np.r_[fit_intercept, np.ones(n_features, bool)]
 
@@ -58,7 +58,7 @@ class Belief:
             self.precision += cost * np.outer(centred, centred) * self._ties()
 
     def forget(self, kept):
-        prior = self._centring().T @ self._centring() * self._ties()
+        prior = self._centring().T @ self.prior @ self._centring() * self._ties()
         self.precision = kept * self.precision + (1 - kept) * prior
 
     def admit(self, j, weight, variance, centre, block):

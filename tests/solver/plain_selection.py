@@ -14,6 +14,8 @@ class Task:
         self.signs, self.costs = np.where(positive, 1.0, -1.0), costs
         self.belief = Belief(n_features, model.covariance, model.fit_intercept)
         self.belief.free[1:] = False
+        if model.covariance == "full":
+            self.belief.prior[0, 0] = 1e-12
         self.centred = model.covariance == "full" and model.fit_intercept
         self.pull, self.mass, self.moment = self.sums = np.zeros((3, n_features + 1))
 

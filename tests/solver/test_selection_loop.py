@@ -14,13 +14,17 @@ each_solver = pytest.mark.parametrize("solver", ["row", "batch"])
 GROUPS = np.array([0, 1, 2, 0, 3, 3, 4, 5, 0, 6, 6, 7, 8, 9] + [10] * 8)
 
 
+def assert_same_features(model, member):
+    assert_array_equal(model.get_support(indices=True) + 1, np.setdiff1d(member.places, 0))
+    worths = sum(task.worths() for task in member.tasks)[1:]
+    assert_same(model.feature_importances_, worths / worths.sum())
+
+
 def assert_same_selection(model, X, y, weights):
     (expected,) = learn_with_budget(model, X, y, weights, [(1.0, 1.0)])
     model.set_params(shuffle=False).fit(sparse.csr_matrix(X), y, weights)
-    assert_array_equal(model.get_support(indices=True) + 1, np.setdiff1d(expected.places, 0))
+    assert_same_features(model, expected)
     assert_same(public_weights(model), expected.weights)
-    worths = sum(task.worths() for task in expected.tasks)[1:]
-    assert_same(model.feature_importances_, worths / worths.sum())
     return expected
 
 
@@ -82,5 +86,4 @@ def test_each_member_has_its_own_set(covariance, solver, n_costs, n_classes, opt
     members = learn_with_budget(model, X, y, weights, model.costs_)
     assert_same(member_weights(model), [member.weights for member in members])
     assert len({frozenset(member.places) for member in members}) > 1
-    best = members[model.best_index_]
-    assert_array_equal(model.get_support(indices=True) + 1, np.setdiff1d(best.places, 0))
+    assert_same_features(model, members[model.best_index_])
