@@ -8,6 +8,7 @@ import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
 
 from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
@@ -163,6 +164,22 @@ MAIN = [
     *DEFAULTS,
     next(case for case in CASES if case.get("calibrate") and case.get("max_features")),
 ]
+
+
+# Groups, and a full covariance without a budget, need state for every column.
+HASHABLE = [
+    case
+    for case in CASES
+    if case.get("feature_groups") is None
+    and (case.get("covariance") != "full" or case.get("max_features"))
+]
+
+
+def spread_out(X, width):
+    """Return X as a sparse matrix of this width, with empty columns between its own."""
+    narrow = sparse.csr_array(X)
+    columns = np.linspace(0, width - 1, X.shape[1]).astype(np.int32)
+    return sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), (len(X), width))
 
 
 def over(cases):

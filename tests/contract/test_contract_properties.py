@@ -5,7 +5,7 @@ import warnings
 
 import numpy as np
 import pytest
-from contract_cases import CASES, assert_close, assert_same_model, unchanged
+from contract_cases import CASES, HASHABLE, assert_close, assert_same_model, spread_out, unchanged
 from contract_forms import DENSE, SPARSE
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -30,7 +30,7 @@ def random_rows(case, seed, n_rows, width, density):
 
 
 @st.composite
-def streams(draw):
+def streams(draw, cases=cases):
     """Widths pass the first growth of the state; rounds may be as short as one row."""
     case, width = draw(cases), draw(st.sampled_from([2, 7, 30, 70]))
     n_rows, seed = draw(st.sampled_from([1, 5, 65, 130, 330])), draw(seeds)
@@ -60,6 +60,21 @@ def test_any_storage_for_each_chunk(stream, data):
     whole = case.streamed(X, y, None, (), **parameters)
     assert_same_model(model, whole)
     assert_close(model.decision_function(data.draw(forms)(X)), whole.decision_function(X))
+
+
+@settings(max_examples=80)
+@given(streams(st.sampled_from(HASHABLE)))
+def test_a_wide_model_that_grows_as_features_appear(stream):
+    case, X, y, cuts, parameters = stream
+    parameters["covariance"] = case.get("covariance").replace("auto", "diagonal")
+    wide, model = spread_out(X, 2**22), case.new(**parameters)
+    for rows in np.split(np.arange(len(y)), cuts):
+        model = pickle.loads(pickle.dumps(model.partial_fit(wide[rows], y[rows], case.classes)))
+    whole = case.streamed(wide, y, None, (), **parameters)
+    assert_close(model.decision_function(wide), whole.decision_function(wide))
+    if not case.get("max_features"):  # A budget breaks ties by slot.
+        narrow = case.streamed(X, y, None, (), **parameters)
+        assert_close(model.decision_function(wide), narrow.decision_function(X))
 
 
 def _bad_index(X):

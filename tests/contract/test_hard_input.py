@@ -12,13 +12,14 @@ import pytest
 from contract_cases import (
     CASES,
     DEFAULTS,
-    N_FEATURES,
+    HASHABLE,
     assert_close,
     assert_same_model,
     every_case,
     learnt,
     over,
     readers,
+    spread_out,
     unchanged,
 )
 from contract_forms import as_pandas
@@ -129,20 +130,12 @@ def peak_bytes():
         tracemalloc.stop()
 
 
-# Groups, and a full covariance without a budget, need state for every column.
-@over(
-    case
-    for case in CASES
-    if case.get("feature_groups") is None
-    and (case.get("covariance") != "full" or case.get("max_features"))
-)
+@over(HASHABLE)
 def test_hashed_columns_cost_by_the_features_seen(case):
-    X, y = case.data()
-    narrow, width = sparse.csr_array(X), 2**24
-    columns = np.linspace(0, width - 1, N_FEATURES).astype(np.int32)
-    wide = sparse.csr_array((narrow.data, columns[narrow.indices], narrow.indptr), (len(y), width))
+    (X, y), width = case.data(), 2**24
+    wide = spread_out(X, width)
     covariance = case.get("covariance").replace("auto", "diagonal")
-    expected = case.streamed(narrow, y, covariance=covariance).decision_function(X)
+    expected = case.streamed(X, y, covariance=covariance).decision_function(X)
     first, second, model = wide[:300], wide[300:], case.new()
     with peak_bytes() as at_first:
         model.partial_fit(first, y[:300], case.classes)

@@ -1,0 +1,153 @@
+"""Write the fixtures of today's format: ``python tests/stored/stored_models.py``.
+
+A fixture is an object pickled in mid-stream, the rest of that stream, and what the object gave
+before and after it. Once a format is released its folder is never written again: a change of
+state needs a higher ``FORMAT``, a migration in ``unstamp``, and a new folder from this script.
+"""
+
+import gzip
+import pickle
+import shutil
+from pathlib import Path
+
+import numpy as np
+from scipy import sparse
+
+from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier, metrics, stream
+from skonline._persistence import FORMAT
+
+HERE = Path(__file__).parent
+# Under protocol 5, NumPy 2 writes arrays that NumPy 1 cannot read.
+PROTOCOL = 4
+# Inside a round, so that rows are waiting; the rest takes COPA past another tuning.
+_MIDDLE, _END = 333, 600
+_WIDTH, _HASHED_WIDTH = 8, 2**22
+
+
+def arguments(chunk):
+    """Return the arguments of ``partial_fit`` or ``update`` for a chunk of plain arrays."""
+    if "X" not in chunk:
+        return chunk["y"], chunk["response"]
+    X = sparse.csr_array(chunk["X"])
+    if "columns" not in chunk:
+        return chunk["X"], chunk["y"]
+    parts = X.data, chunk["columns"][X.indices], X.indptr
+    return sparse.csr_array(parts, (X.shape[0], chunk["columns"][-1] + 1)), chunk["y"]
+
+
+def go_on(subject, chunk, **first):
+    """Give the chunk to whatever can learn from it."""
+    if hasattr(subject, "partial_fit"):
+        subject.partial_fit(*arguments(chunk), **first)
+    elif hasattr(subject, "update"):
+        subject.update(*arguments(chunk))
+    return subject
+
+
+def readings(subject, chunk):
+    """Return what a user would read from the object, by name."""
+    if hasattr(subject, "get"):
+        return {"get": subject.get()}
+    X, y = arguments(chunk)
+    if callable(subject):
+        return {"score": subject(SparseCWClassifier(shuffle=False).fit(X, y), X, y)}
+    methods = ("decision_function", "predict_proba", "predict")
+    found = {name: getattr(subject, name)(X[:40]) for name in methods if hasattr(subject, name)}
+    for name in ("n_samples_seen_", "best_index_", "best_score_", "member_scores_"):
+        if hasattr(subject, name):
+            found[name] = getattr(subject, name)
+    return found
+
+
+def _streams():
+    random = np.random.RandomState(0)
+    X = random.randint(-8, 9, (_END, _WIDTH)) * (random.rand(_END, _WIDTH) < 0.7)
+    signal = X[:, 0] + X[:, 3] - X[:, 4] + random.normal(0, 3, _END)
+    two, three = (signal > 5).astype(np.int8), np.digitize(signal, [-8, 5]).astype(np.int8)
+    X = X.astype(np.int8)
+    return {
+        "two": {"X": X, "y": two},
+        "words": {"X": X, "y": np.array(["legit", "fraud"])[two]},
+        "three": {"X": X, "y": three},
+        "hashed": {
+            "X": X,
+            "y": two,
+            "columns": np.linspace(0, _HASHED_WIDTH - 1, _WIDTH, dtype=int),
+        },
+        "scores": {"y": two, "response": X[:, 0] / 4 + random.normal(size=_END).round(2)},
+        "guesses": {"y": two, "response": (X[:, 0] > 2).astype(np.int8)},
+        "three guesses": {"y": three, "response": np.digitize(X[:, 0], [-5, 3])},
+    }
+
+
+def _subjects():
+    """Return each object by name, with the name of its stream."""
+    budget = {"max_features": 4, "half_life": 400}
+    groups = {"max_features": 5, "feature_groups": np.array([0, 1, 1, 2, 2, 3, 3, 3])}
+    poster = {"covariance": "identity", "class_weight": "inverse_square", "average": True}
+    floor = {"objective": metrics.RecallAtPrecision(0.6), "calibrate": True, "pos_label": "fraud"}
+    two_costs = AdaptiveCostClassifier(n_costs=2, objective=metrics.FBeta(2))
+    scoring = {"auc": metrics.StreamingROCAUC(), "f1": "f1"}
+    # No step is scikit-learn's, as its pickles do not outlive a release.
+    return {
+        "ensemble": (AdaptiveCostClassifier(), "two"),
+        "ensemble-floor": (AdaptiveCostClassifier(covariance="diagonal", **floor), "words"),
+        "ensemble-budget": (AdaptiveCostClassifier(n_costs=3, **budget), "three"),
+        "ensemble-hashed": (AdaptiveCostClassifier(solver="batch", **budget), "hashed"),
+        "cw": (SparseCWClassifier(class_weight="balanced"), "three"),
+        "cw-groups": (SparseCWClassifier(solver="batch", loss="hinge", **groups), "two"),
+        "cw-hashed": (SparseCWClassifier(half_life=400), "hashed"),
+        "copa": (COPAClassifier(), "three"),
+        "copa-forgetting": (COPAClassifier(covariance="diagonal", half_life=400), "three"),
+        "copa-poster": (COPAClassifier(**poster), "three"),
+        "compact": (AdaptiveCostClassifier(max_features=4, **floor), "words"),
+        "compact-hashed": (SparseCWClassifier(), "hashed"),
+        "f-score": (metrics.StreamingFScore(beta=2), "guesses"),
+        "roc-auc": (metrics.StreamingROCAUC(n_bins=64), "scores"),
+        "pr-auc": (metrics.StreamingPRAUC(binning="sigmoid", n_bins=64), "scores"),
+        "confusion-norm": (metrics.StreamingConfusionNorm(), "three guesses"),
+        "scorer": (metrics.get_scorer("average_precision", pos_label="fraud"), "words"),
+        "pipeline": (stream.make_stream_pipeline(SparseCWClassifier(), two_costs), "two"),
+        "search": (
+            stream.PrequentialSearchCV(
+                SparseCWClassifier(), {"C": [0.001, 1]}, scoring=scoring, chunk_size=50, delay=20
+            ),
+            "two",
+        ),
+        "search-window": (
+            stream.PrequentialSearchCV(
+                SparseCWClassifier(), {"C": [0.001, 1]}, scoring="f1", chunk_size=50, window=100
+            ),
+            "three",
+        ),
+    }
+
+
+def make_fixtures():
+    """Yield each fixture of today's format, with its name."""
+    streams = _streams()
+    for name, (subject, kind) in _subjects().items():
+        first, rest = (
+            {key: a if key == "columns" else a[rows].copy() for key, a in streams[kind].items()}
+            for rows in (slice(_MIDDLE), slice(_MIDDLE, None))
+        )
+        go_on(subject, first, classes=np.unique(first["y"]))
+        if name.startswith("compact"):
+            subject = subject.compact()
+        fixture = {"pickle": pickle.dumps(subject, PROTOCOL), "rest": rest}
+        fixture["before"] = readings(subject, rest)
+        fixture["after"] = readings(go_on(subject, rest), rest)
+        yield name, fixture
+
+
+def read_fixture(path):
+    return pickle.loads(gzip.decompress(path.read_bytes()))
+
+
+if __name__ == "__main__":
+    fixtures, folder = dict(make_fixtures()), HERE / f"format-{FORMAT}"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    for name, fixture in fixtures.items():
+        content = gzip.compress(pickle.dumps(fixture, PROTOCOL), mtime=0)
+        (folder / f"{name}.pkl.gz").write_bytes(content)

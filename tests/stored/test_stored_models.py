@@ -1,0 +1,106 @@
+"""Pickles of every format load and go on, and today's name nothing that could move."""
+
+import io
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from stored_models import HERE, go_on, make_fixtures, read_fixture, readings
+
+import skonline
+from skonline import _persistence
+
+PATHS = sorted(HERE.glob("format-*/*.pkl.gz"))
+PUBLIC_MODULES = {"skonline", "skonline.metrics", "skonline.stream"}
+
+
+@pytest.fixture(scope="module")
+def todays():
+    return {name: fixture["pickle"] for name, fixture in make_fixtures()}
+
+
+def assert_readings(found, expected, tolerance):
+    for name, value in expected.items():
+        if name == "predict":
+            assert_array_equal(found[name], value)
+        else:
+            assert_allclose(found[name], value, rtol=tolerance, atol=tolerance, err_msg=name)
+
+
+@pytest.mark.filterwarnings("error::UserWarning")
+@pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}/{path.name[:-7]}")
+def test_a_stored_model_loads_and_goes_on(path):
+    fixture = read_fixture(path)
+    subject, rest = pickle.loads(fixture["pickle"]), fixture["rest"]
+    assert_readings(readings(subject, rest), fixture["before"], 1e-9)
+    # Looser, for another processor's rounding and another SciPy's optimiser.
+    assert_readings(readings(go_on(subject, rest), rest), fixture["after"], 1e-6)
+    if hasattr(subject, "get_params"):  # A parameter added since then needs a migration too.
+        assert subject.get_params(deep=False).keys() <= vars(subject).keys()
+
+
+def classes_named_in(content):
+    names = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            names.add((module, name))
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(content)).load()
+    return names
+
+
+def test_pickles_name_only_numpy_and_public_modules(todays):
+    for name, content in todays.items():
+        for module, _ in classes_named_in(content):
+            assert module in PUBLIC_MODULES or module.split(".")[0] in ("numpy", "builtins"), name
+
+
+def test_todays_format_has_a_fixture_for_each_class(todays):
+    folder = HERE / f"format-{_persistence.FORMAT}"
+    assert {path.name.removesuffix(".pkl.gz") for path in folder.iterdir()} == todays.keys()
+    stored = set().union(*(classes_named_in(read_fixture(p)["pickle"]) for p in folder.iterdir()))
+    for module in (skonline, skonline.metrics, skonline.stream):
+        classes = (name for name in module.__all__ if isinstance(getattr(module, name), type))
+        assert {(module.__name__, name) for name in classes} <= stored
+
+
+def layout(value):
+    """Return the names in a state, and the type and number of axes of each array."""
+    if isinstance(value, np.ndarray):
+        return value.dtype.kind, value.ndim
+    if isinstance(value, list | tuple):
+        return [layout(item) for item in value]
+    return {key: layout(item) for key, item in value.items()} if isinstance(value, dict) else None
+
+
+def test_a_change_of_state_comes_with_a_new_format(todays):
+    """Older releases can refuse a newer state only by its number."""
+    for name, content in todays.items():
+        path = HERE / f"format-{_persistence.FORMAT}" / f"{name}.pkl.gz"
+        assert state_layouts(content) == state_layouts(read_fixture(path)["pickle"]), name
+
+
+def state_layouts(content):
+    """Return the layout of each state as it is in the pickle, before any class has read it."""
+    layouts = []
+
+    class Shell:
+        def __setstate__(self, state):
+            layouts.append(layout(state))
+
+    class Opener(pickle.Unpickler):
+        def find_class(self, module, name):
+            return Shell if module in PUBLIC_MODULES else super().find_class(module, name)
+
+    Opener(io.BytesIO(content)).load()
+    return layouts
+
+
+def test_a_newer_format_is_refused_by_every_class(todays, monkeypatch):
+    monkeypatch.setattr(_persistence, "FORMAT", _persistence.FORMAT - 1)
+    for content in todays.values():
+        with pytest.raises(ValueError, match=r"stored in format \d+, but this version"):
+            pickle.loads(content)
