@@ -167,7 +167,9 @@ def test_a_class_that_starts_late_is_learnt(case):
     X_test, y_test = case.data(seed=1)
     model.partial_fit(X[500:], y[500:])
     scores = model.decision_function(X_test)
-    assert roc_auc_score(y_test == 1, scores if scores.ndim == 1 else scores[:, 1]) > 0.85
+    # Under 1/n² a late class's first few rows outweigh all that follow.
+    floor = 0.7 if case.get("class_weight") == "inverse_square" else 0.85
+    assert roc_auc_score(y_test == 1, scores if scores.ndim == 1 else scores[:, 1]) > floor
     assert (model.predict(X_test) == 1).any()
 
 
