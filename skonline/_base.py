@@ -248,4 +248,4 @@ class StreamClassifier(LinearClassifier):
         if "_learner" in state:
             state["_learner"] = self._learner_class.restore(state["_learner"])
             state["classes_"], state["_warned"] = state["_classes"].array, list(state["_warned"])
-        vars(self).update(state)
+        self.__dict__.update(state)

@@ -12,7 +12,7 @@ import numpy as np
 from .binary_kernel import Trace
 from .jit import inlined, kernel
 from .lanes import Lanes, any_lane, load, load_one, store, store_one, where, width
-from .tiles import Tile, entries, look_ahead, slot_in
+from .tiles import Index, Tile, entries, look_ahead, slot_in
 
 PULL, MASS, MOMENT = range(3)
 # Below this share of hⱼ, what centring leaves of it is rounding error.
@@ -33,7 +33,7 @@ class Evidence(NamedTuple):
 
 
 @inlined
-def _add(evidence: Evidence, slot: int, pack: int, x: float, step: Lanes, cost: Lanes) -> None:
+def _add(evidence: Evidence, slot: Index, pack: int, x: float, step: Lanes, cost: Lanes) -> None:
     sums, n_packs = evidence.sums, evidence.n_packs
     mass, moment = MASS * n_packs + pack, MOMENT * n_packs + pack
     store(sums, slot, pack, load(sums, slot, pack) + step * x)

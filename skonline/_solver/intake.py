@@ -44,7 +44,7 @@ def put_back(rows: dict[str, np.ndarray], buffer: Tile) -> None:
 @kernel
 def copy_rows(block: Block, rows: np.ndarray, slots: Slots, buffer: Tile, first: int) -> int:
     """Fill the buffer from row `first` on, while it and the slots have room; count them."""
-    entry, n_slots = buffer.stops[first - 1] if first else np.uint64(0), slots.count[0]
+    entry, n_slots = buffer.stops[first - 1] if first else np.uint64(0), slots.n_used[0]
     slots_may_run_out = len(slots.column_of) <= len(slots.slot_of)
     n_read = 0
     while n_read < min(len(rows), len(buffer.labels) - first):
@@ -67,7 +67,7 @@ def copy_rows(block: Block, rows: np.ndarray, slots: Slots, buffer: Tile, first:
             entry += np.uint64(value != 0)
         buffer.stops[first + n_read] = entry
         n_read += 1
-    slots.count[0] = n_slots
+    slots.n_used[0] = n_slots
     return n_read
 
 

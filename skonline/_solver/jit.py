@@ -12,13 +12,18 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 # Kernels allocate nothing, so they can do without Numba's reference counting, which would cost
 # two atomic operations per array per call. "contract" allows fused multiply-add and no more.
-_OPTIONS = {"_nrt": False, "error_model": "numpy", "fastmath": {"contract"}}
-_INLINED = {**_OPTIONS, "forceinline": True, "no_cfunc_wrapper": True}
+_OPTIONS: Any = {
+    "_nrt": False,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
+_INLINED: Any = {**_OPTIONS, "forceinline": True}
 
 
 def kernel(function: _Function) -> _Function:
     """Compile a function that Python calls: on first use, cached, and without the GIL."""
-    dispatcher = njit(nogil=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    dispatcher = njit(nogil=True, **_OPTIONS)(function)
     enable_cache(dispatcher)
     return cast(_Function, dispatcher)
 

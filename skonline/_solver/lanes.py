@@ -24,6 +24,11 @@ _DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
 _VECTOR = ir.VectorType(_DOUBLE, WIDTH)
 
 
+def _intrinsic(typer: Callable[..., Any]) -> Any:
+    """Numba's `intrinsic`, less its annotations, which count the typing context as an argument."""
+    return intrinsic(typer)
+
+
 def pack_shape(n_learners: int) -> tuple[int, ...]:
     """Return the trailing axes of a lane array with a value for each of `n_learners`."""
     return (1,) if n_learners == 1 else (-(-n_learners // WIDTH), WIDTH)
@@ -87,7 +92,7 @@ def _reader(flat: bool) -> Any:
 
         return (types.float64 if flat else _value_type(array))(array, i, j), build
 
-    return intrinsic(read)
+    return _intrinsic(read)
 
 
 def _writer(flat: bool) -> Any:
@@ -99,7 +104,7 @@ def _writer(flat: bool) -> Any:
 
         return types.void(array, i, j, value), build
 
-    return intrinsic(write)
+    return _intrinsic(write)
 
 
 load, store = _reader(flat=False), _writer(flat=False)
@@ -107,7 +112,7 @@ load, store = _reader(flat=False), _writer(flat=False)
 load_one, store_one = _reader(flat=True), _writer(flat=True)
 
 
-@intrinsic
+@_intrinsic
 def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
     """Start to fetch what ``load(array, i, j)`` will read."""
 
@@ -121,7 +126,7 @@ def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
     return types.void(array, i, j), build
 
 
-@intrinsic
+@_intrinsic
 def width(typing: Any, array: Any) -> Any:
     """Return the number of learners in a pack of this lane array."""
 
@@ -131,7 +136,7 @@ def width(typing: Any, array: Any) -> Any:
     return types.intp(array), build
 
 
-@intrinsic
+@_intrinsic
 def splat(typing: Any, array: Any, number: Any) -> Any:
     """Return a number in every lane of a pack of this lane array."""
 
@@ -141,7 +146,7 @@ def splat(typing: Any, array: Any, number: Any) -> Any:
     return _value_type(array)(array, number), build
 
 
-@intrinsic
+@_intrinsic
 def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     """Choose between two values, lane by lane."""
     result = _LANES if condition == _MASK else types.float64
@@ -155,7 +160,7 @@ def where(typing: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
     return result(condition, chosen, otherwise), build
 
 
-@intrinsic
+@_intrinsic
 def any_lane(typing: Any, condition: Any) -> Any:
     """Return whether a comparison holds in at least one lane."""
 

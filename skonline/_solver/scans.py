@@ -11,11 +11,11 @@ BROKEN_POINTERS, INDEX_OUT_OF_RANGE, UNSORTED, CANONICAL = range(4)
 def magnitudes(values: np.ndarray) -> tuple[float, bool]:
     """Return the largest absolute value (NaN if there is one), and whether no value is 0."""
     # Less the sign, floats order as their bits do, with NaN last; and integer maxima vectorise.
-    largest = below = 0
+    largest = below = np.int64(0)
     for k in range(len(values)):
         bits = np.float64(values[k]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF
         largest, below = max(largest, bits), below | (bits - 1)
-    return float(np.int64(largest).view(np.float64)), below >= 0
+    return float(np.int64(largest).view(np.float64)), bool(below >= 0)
 
 
 @kernel

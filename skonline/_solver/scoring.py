@@ -45,7 +45,7 @@ def _score_block(
                 slot, value = _term(block, start, position, slot_of)
                 for output in range(len(learners) if value else 0):
                     scores[row, output] += load_one(mean, slot, learners[output]) * value
-        row, work = row + 1, work + (1 + np.int64(stop - start)) * len(learners)
+        row, work = row + 1, work + (1 + int(np.int64(stop - start))) * len(learners)
     return row
 
 

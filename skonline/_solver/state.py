@@ -16,7 +16,7 @@ _FIRST_SLOTS = 64
 class Slots(NamedTuple):
     slot_of: np.ndarray  # by column
     column_of: np.ndarray  # by slot; its length is the capacity
-    count: np.ndarray  # one element: the slots in use
+    n_used: np.ndarray  # one element: the slots in use
 
 
 def aligned(shape: tuple[int, ...], fill: float = 0, dtype: Any = np.float64) -> np.ndarray:

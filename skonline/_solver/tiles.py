@@ -14,6 +14,9 @@ from .lanes import Lanes, load, prefetch, splat, width
 # In entries: far enough ahead to hide a trip to the last-level cache.
 LOOKAHEAD = 32
 
+# A NumPy integer in compiled code. Unsigned ones spare each access the test for a negative index.
+Index = Any
+
 
 class Tile(NamedTuple):
     starts: np.ndarray  # row r is the entries from starts[r] to stops[r]
@@ -26,14 +29,13 @@ class Tile(NamedTuple):
     votes: np.ndarray  # the sample weight if the row is new to the model, else 0
 
 
-# Indices are unsigned throughout, which spares each access Numba's test for a negative one.
 @inlined
 def entries(tile: Tile, row: int) -> range:
     return range(tile.starts[row], tile.stops[row])
 
 
 @inlined
-def slot_in(tile: Tile, k: int) -> Any:
+def slot_in(tile: Tile, k: Index) -> Index:
     return np.uint64(tile.slots[k]) + np.uint64(tile.shift)
 
 

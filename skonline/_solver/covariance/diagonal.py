@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import inlined
 from ..lanes import Lanes, load, load_one, store, store_one
-from ..tiles import Tile, entries, look_ahead, slot_in
+from ..tiles import Index, Tile, entries, look_ahead, slot_in
 from .interface import (
     Move,
     Seat,
@@ -37,7 +37,7 @@ def _spread(diagonal: Diagonal, pack: int, tile: Tile, row: int) -> Lanes:
 
 @inlined
 def _update_slot(
-    diagonal: Diagonal, pack: int, slot: int, x: float, cost: Lanes, move: Move
+    diagonal: Diagonal, pack: int, slot: Index, x: float, cost: Lanes, move: Move
 ) -> None:
     variance = load(diagonal.variance, slot, pack)
     move_slot(move, slot, variance * x)
@@ -70,7 +70,7 @@ def _evict(diagonal: Diagonal, mean: np.ndarray, seat: Seat) -> None:
 
 
 @inlined
-def _append(diagonal: Diagonal, learner: int, slot: int, x: float, batch: Any, entry: int) -> int:
+def _append(diagonal: Diagonal, learner: int, slot: Index, x: float, batch: Any, entry: int) -> int:
     variance = load_one(diagonal.variance, slot, learner)
     batch.coordinates[entry], batch.values[entry] = slot, np.sqrt(variance) * x
     return entry + (variance > 0)

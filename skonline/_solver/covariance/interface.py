@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import generic, inlined
 from ..lanes import Lanes, load, store
-from ..tiles import Tile
+from ..tiles import Index, Tile
 
 # One of the named tuples Identity, Diagonal and Full.
 Covariance = Any
@@ -25,7 +25,7 @@ class Seat(NamedTuple):
     """Where one learner keeps a feature."""
 
     slot: int
-    place: int  # in its member's set; without a budget, the slot again
+    place: Index  # in its member's set; without a budget, the slot again
     learner: int
 
 
