@@ -14,10 +14,9 @@ _FAN_IN = 4
 
 def homes_of(client: Client, blocks: Sequence[Delayed]) -> list[list[str]]:
     """Return the workers that hold each block of a collection, or the one block it is made from."""
-    graph = blocks[0].dask
-    if not (futures := futures_of(graph)):
+    if not (futures := futures_of(blocks[0])):  # All blocks share one graph.
         return [[] for _ in blocks]
-    holders, tasks, homes = client.who_has(futures), dict(graph), []
+    holders, tasks, homes = client.who_has(futures), dict(blocks[0].dask), []
     for block in blocks:
         key = block.key
         while key not in holders and len(sources := get_dependencies(tasks, key) - {key}) == 1:

@@ -1,0 +1,215 @@
+"""The merge of shards, without a cluster, against plain NumPy and exact arithmetic."""
+
+import pickle
+from fractions import Fraction
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.datasets import make_blobs
+from sklearn.metrics import roc_auc_score
+
+from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
+from skonline._solver.driver import feed
+from skonline._solver.weighing import new_stream
+from skonline.distributed.merge import Shard, absorb, add_changes, start_of
+
+
+def learnt_shards(model, parts):
+    start, prices = start_of(model._learner, len(parts)), model._current_prices()
+    shards = [Shard(start, X) for X, _ in parts]
+    for shard, (X, y) in zip(shards, parts, strict=True):
+        stream = new_stream(y, np.empty(0), prices)
+        feed(shard.learner, X, np.arange(len(y)), stream, prices, lambda done: None)
+    return shards
+
+
+def merge_into(model, parts):
+    shards = learnt_shards(model, parts)
+    absorb(model._learner, add_changes([shard.change() for shard in shards]))
+    return shards
+
+
+def cut(X, y, n_parts):
+    return [(X[k::n_parts], y[k::n_parts]) for k in range(n_parts)]
+
+
+def weights(model):
+    return np.c_[model.intercept_, model.coef_]
+
+
+def plain_learn(mean, precision, X, y, C, diagonal):
+    for x, sign in zip(np.c_[np.ones(len(X)), X], 2 * y - 1, strict=True):
+        if (loss := 1 - sign * mean @ x) > 0:
+            direction = np.linalg.solve(precision, x)
+            mean = mean + loss / (x @ direction + 1 / C) * sign * direction
+            precision = precision + C * (np.diag(x * x) if diagonal else np.outer(x, x))
+    return mean, precision
+
+
+def plain_round(mean, precision, parts, C, diagonal):
+    merged, pull = precision, 0
+    for X, y in parts:
+        start = precision
+        if diagonal:
+            counts = np.r_[len(X), (X != 0).sum(axis=0)]
+            common = np.maximum(counts / len(X), counts / (counts + 50))
+            start = precision / (1 + (len(parts) - 1) * common)
+        own_mean, own_precision = plain_learn(mean, start, X, y, C, diagonal)
+        merged = merged + own_precision - start
+        pull = pull + own_precision @ (own_mean - mean)
+    return mean + np.linalg.solve(merged, pull), merged
+
+
+@pytest.mark.parametrize("covariance", ["full", "diagonal"])
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_matrix])
+def test_rounds_agree_with_plain_numpy(table, covariance, storage):
+    X, y = table
+    X = X * (np.random.default_rng(1).random(X.shape) < [1, 1, 0.5, 0.1, 1, 0.02, 0.6, 0.004])
+    diagonal = covariance == "diagonal"
+    model = SparseCWClassifier(C=2.0, covariance=covariance)
+    model.partial_fit(X[:20], y[:20], classes=[0, 1])
+    belief = plain_learn(np.zeros(9), np.eye(9), X[:20], y[:20], 2.0, diagonal)
+    for rows, n_shards in (slice(20, 500), 4), (slice(500, 600), 1), (slice(600, 1000), 3):
+        parts = cut(X[rows], y[rows], n_shards)
+        merge_into(model, [(storage(X_part), y_part) for X_part, y_part in parts])
+        belief = plain_round(*belief, parts, 2.0, diagonal)
+    # Going on shows that the covariance is right too.
+    model._learner.pause(1000)
+    model.partial_fit(X[1000:1100], y[1000:1100])
+    mean, _ = plain_learn(*belief, X[1000:1100], y[1000:1100], 2.0, diagonal)
+    assert_allclose(weights(model)[0], mean, atol=1e-9)
+    assert model.n_samples_seen_ == 1100
+
+
+def exact_belief(learner):
+    """Return one learner's μ and Σ⁻¹ as fractions."""
+    exact = np.vectorize(Fraction, otypes=[object])
+    scale = exact(learner.state["scale"][0])
+    unit = np.eye(len(scale))
+    unit.T[np.tril_indices(len(scale), -1)] = learner.state["factor"][0]
+    inverse = exact_solve(exact(unit), exact(np.eye(len(scale))))
+    return exact(learner.state["mean"][:, 0]), inverse.T / scale @ inverse
+
+
+def exact_solve(matrix, right):
+    both = np.c_[matrix, right]
+    for k in range(len(both)):
+        both[k] /= both[k, k]
+        others = np.arange(len(both)) != k
+        both[others] -= np.outer(both[others, k], both[k])
+    return both[:, len(both) :]
+
+
+def test_full_covariance_on_timestamps_agrees_with_exact_arithmetic(table):
+    X, y = table
+    seconds = 1.7e9 + np.arange(len(y))
+    X = np.c_[X[:, 1], seconds, X[:, 4], seconds, np.full(len(y), 7.0), X[:, 6]]
+    model = SparseCWClassifier().partial_fit(X[:3], y[:3], classes=[0, 1])
+    for rows in slice(3, 800), slice(800, None):
+        mean, precision = exact_belief(model._learner)
+        shards = merge_into(model, cut(X[rows], y[rows], 4))
+        ends = [exact_belief(shard.learner) for shard in shards]
+        merged = sum(own for _, own in ends) - 3 * precision
+        mean = mean + exact_solve(merged, sum(own @ (end - mean) for end, own in ends))[:, 0]
+
+        found_mean, found_precision = exact_belief(model._learner)
+        # Errors are judged in the belief's own metric, in which 1 is a standard deviation.
+        assert (found_mean - mean) @ merged @ (found_mean - mean) < 1e-6
+        ratios = np.linalg.eigvals(exact_solve(merged, found_precision).astype(float))
+        assert_allclose(ratios, 1, atol=1e-3)
+
+
+def test_diagonal_merge_is_stable_on_correlated_columns():
+    rng = np.random.default_rng(0)
+    causes = rng.normal(size=(8000, 3))
+    X = (causes.repeat(40, axis=1) + 1 + rng.normal(0, 0.3, (8000, 120))) / 10
+    y = (causes @ [1, -1, 0.5] + rng.normal(0, 0.5, 8000) > 1.5).astype(int)
+    alone = SparseCWClassifier(covariance="diagonal", shuffle=False).fit(X, y)
+    model = SparseCWClassifier(covariance="diagonal").partial_fit(X[:1], y[:1], classes=[0, 1])
+    for X_round, y_round in cut(X, y, 8):
+        merge_into(model, cut(X_round, y_round, 16))
+    assert model.score(X, y) > alone.score(X, y) - 0.01
+    assert roc_auc_score(y, model.decision_function(X)) > 0.95
+
+
+ESTIMATORS = [
+    AdaptiveCostClassifier(n_costs=3),
+    AdaptiveCostClassifier(n_costs=11, covariance="diagonal"),
+    AdaptiveCostClassifier(max_features=3, fit_intercept=False),
+    AdaptiveCostClassifier(max_features=3, covariance="diagonal"),
+    SparseCWClassifier(max_features=4, feature_groups=[0, 1, 2, 0, 1, 2], class_weight="balanced"),
+    COPAClassifier(),
+    COPAClassifier(margin="absolute"),
+    COPAClassifier(covariance="diagonal", fit_intercept=False),
+    COPAClassifier(covariance="diagonal", margin="relative"),
+]
+
+
+@pytest.fixture
+def blobs():
+    return make_blobs([900, 200, 100], n_features=6, cluster_std=6, random_state=0)
+
+
+def copy_of(model):
+    return pickle.loads(pickle.dumps(model))
+
+
+def assert_same_state(first, second, but=()):
+    for name in first._learner.state.keys() - set(but):
+        ours, theirs = (model._learner.state.export()[name] for model in (first, second))
+        assert_allclose(ours, theirs, rtol=1e-7, atol=1e-9, err_msg=name)
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_one_shard_is_sequential_learning(blobs, estimator):
+    X, y = blobs
+    # Neither a swap nor a tuning is due in the rows from 260 to 300.
+    model = copy_of(estimator).partial_fit(X[:260], y[:260], classes=[0, 1, 2])
+    model._learner.clock.round_end = 1000
+    expected = copy_of(model).partial_fit(X[260:300], y[260:300])
+    merge_into(model, [(X[260:300], y[260:300])])
+    assert_same_state(model, expected, but=["touched", "n_touched", "is_touched"])
+
+
+@pytest.mark.parametrize("estimator", ESTIMATORS, ids=repr)
+def test_changes_add_up_in_any_grouping(blobs, estimator):
+    X, y = blobs
+    flat = copy_of(estimator).partial_fit(X[:200], y[:200], classes=[0, 1, 2])
+    nested = copy_of(flat)
+    changes = [shard.change() for shard in learnt_shards(flat, cut(X[200:], y[200:], 5))]
+    absorb(flat._learner, add_changes(changes))
+    absorb(nested._learner, add_changes([add_changes(changes[:3]), add_changes(changes[3:])]))
+    assert_same_state(flat, nested)
+    assert_array_equal(flat._learner.class_counts, [900, 200, 100, 1200])
+
+
+def test_score_stores_keep_each_class_latest_rows(blobs):
+    X, y = blobs
+    model = COPAClassifier().partial_fit(X[:200], y[:200], classes=[0, 1, 2])
+    parts = cut(X[200:], y[200:], 4)
+    merge_into(model, parts)
+    times = model._learner.state["stored_times"]
+    for label in range(3):
+        seen = [1 + np.flatnonzero(y[:200] == label)]
+        seen += [201 + np.flatnonzero(labels == label) for _, labels in parts]
+        expected = np.sort(np.concatenate(seen))[-times.shape[1] :]
+        assert_array_equal(times[label][times[label] > 0], expected)
+
+
+@pytest.mark.parametrize("budget", [None, 20])
+def test_only_touched_features_travel(budget):
+    rng = np.random.default_rng(0)
+    columns = np.sort(rng.choice(2**22, 5000, replace=False)).reshape(500, 10)
+    X = sparse.csr_matrix((np.ones(5000), columns.ravel(), range(0, 5001, 10)), (500, 2**22))
+    X.sort_indices()
+    y = rng.integers(2, size=500)
+    model = SparseCWClassifier(max_features=budget).fit(X[:490], y[:490])
+    (shard,) = learnt_shards(model, [(X[490:], y[490:])])
+    assert shard.learner.state.n_slots <= 121
+    assert len(shard.start.table.features) == 1 + (budget or 4900)
+    change = shard.change()
+    table = change.tables["evidence" if budget else "belief"]
+    assert_array_equal(np.sort(table.features), np.r_[0, columns[490:].ravel() + 1])
+    assert len(pickle.dumps(change)) < 4000
