@@ -25,6 +25,14 @@ def homes_of(client: Client, blocks: Sequence[Delayed]) -> list[list[str]]:
     return homes
 
 
+def hold(client: Client, tasks: list[Delayed]) -> tuple[list[list[str]], list[Delayed]]:
+    """Run tasks and keep their results on the cluster; return where those lie, and the results."""
+    held = client.persist(tasks)
+    finished = list(as_completed(futures_of(held), loop=client.loop))
+    holders = client.who_has(finished)
+    return [list(holders.get(result.key, ())) for result in held], held
+
+
 def task_at(home: list[str], function: Callable[..., Any], *arguments: Any) -> Delayed:
     """Prefer these workers: left to itself, Dask often brings the rows to the model."""
     wishes = {"workers": home, "allow_other_workers": True} if home else {}

@@ -6,12 +6,13 @@ from typing import Any
 
 import numpy as np
 from dask.delayed import Delayed
-from distributed import Client, futures_of, wait
+from distributed import Client
 
 from skonline._input.scale import FIRST_TOLERANCE
-from skonline._solver.learner import Learner
+from skonline._solver.merge import absorb, reselect
+from skonline._solver.merge_shard import start_of
 from skonline._solver.settings import Prices
-from skonline.distributed._cluster import compute_sum, homes_of, share, task_at
+from skonline.distributed._cluster import compute_sum, hold, homes_of, share, task_at
 from skonline.distributed._partitions import Partitions
 from skonline.distributed._plan import Stage
 from skonline.distributed._tasks import (
@@ -23,7 +24,6 @@ from skonline.distributed._tasks import (
     learn_first,
     learn_shard,
 )
-from skonline.distributed.merge import absorb, reselect, start_of
 
 
 class Rounds:
@@ -34,7 +34,7 @@ class Rounds:
         client: Client,
         data: Partitions,
         classes: np.ndarray,
-        learner: Learner,
+        learner: Any,
         prices: Prices,
         advance: Callable[[int], object],
     ) -> None:
@@ -52,10 +52,7 @@ class Rounds:
         ]
         homes = [self.homes[k] for k in stage.numbers]
         if stage.n_parts > 1:  # Read them once for all their rounds.
-            partitions = self.client.persist(partitions)
-            wait(futures := futures_of(partitions))
-            holders = self.client.who_has(futures)
-            homes = [list(holders.get(partition.key, ())) for partition in partitions]
+            homes, partitions = hold(self.client, partitions)
         placed = dict(zip(stage.numbers, zip(homes, partitions, strict=True), strict=True))
         for part in range(stage.n_parts):
             self._round(dict(placed), stage, part)

@@ -11,9 +11,10 @@ from skonline._input.scale import check_scale
 from skonline._input.targets import Classes, check_column
 from skonline._solver.driver import feed
 from skonline._solver.learner import Learner
+from skonline._solver.merge import Change, add_changes
+from skonline._solver.merge_shard import Shard, Start
 from skonline._solver.settings import Prices, Settings
 from skonline._solver.weighing import new_stream
-from skonline.distributed.merge import Change, Shard, Start, add_changes
 
 # `catch_warnings` changes the whole process, and a worker has many threads.
 _CATCHING = threading.Lock()
@@ -38,7 +39,7 @@ class Scale(NamedTuple):
 class Partition(NamedTuple):
     """Checked rows, and the order in which to learn them."""
 
-    matrix: Any
+    features: Features
     labels: np.ndarray
     order: np.ndarray
     scale: Scale
@@ -89,22 +90,24 @@ def check_partition(
     labels = Classes(layout.classes).encode(y, rows)
     order = rows if seed is None else np.random.default_rng(seed).permutation(rows)
     scale = _scale(X, features, number, layout.covariance, tolerance)
-    return Partition(features.matrix, labels, order, scale)
+    return Partition(features, labels, order, scale)
 
 
 def _part(partition: Partition, job: Job) -> Partition:
     if job.n_parts == 1:
         return partition
     rows = np.array_split(partition.order, job.n_parts)[job.part]
-    matrix, labels = partition.matrix[rows], partition.labels[rows]
-    return Partition(matrix, labels, np.arange(len(rows)), partition.scale)
+    features = partition.features._replace(matrix=partition.features.matrix[rows])
+    return Partition(features, partition.labels[rows], np.arange(len(rows)), partition.scale)
 
 
 def _feed(learner: Learner, partition: Partition, job: Job) -> None:
-    if len(partition.order):
-        stream = new_stream(partition.labels, np.empty(0), job.prices)
-        stream = stream._replace(first_pass=job.first_pass)
-        feed(learner, partition.matrix, partition.order, stream, job.prices, lambda done: None)
+    features, labels, order, _ = partition
+    if len(order):
+        stream = new_stream(labels, np.empty(0), job.prices)._replace(first_pass=job.first_pass)
+        feed(
+            learner, features.matrix, order, stream, job.prices, lambda _: None, features.zero_free
+        )
 
 
 def learn_first(settings: Settings, partition: Partition, job: Job) -> tuple[dict[str, Any], Scale]:
@@ -117,7 +120,7 @@ def learn_first(settings: Settings, partition: Partition, job: Job) -> tuple[dic
 
 def learn_shard(partition: Partition, job: Job) -> tuple[Change, Scale]:
     partition = _part(partition, job)
-    shard = Shard(job.start, partition.matrix)
+    shard = Shard(job.start, partition.features.matrix)
     _feed(shard.learner, partition, job)
     return shard.change(), partition.scale
 

@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import wait
+from distributed import futures_of
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from sklearn.base import clone
@@ -168,7 +168,7 @@ def test_raw_timestamps_cost_no_quality(fit, table):
 
 def test_persisted_rows_stay_where_they_are(client, fit, table):
     frame = client.persist(dd.from_pandas(as_frame(*table), npartitions=16))
-    wait(frame)
+    client.gather(futures_of(frame))
     client.run(lambda dask_worker: dask_worker.transfer_incoming_log.clear())
     for n_rounds in 2, 12:
         X, y = frame.drop(columns="label"), frame["label"]
@@ -219,11 +219,12 @@ def test_a_bad_partition_is_named(fit, table):
 def test_partitions_that_do_not_match_are_refused(fit, table):
     lazy = dd.from_pandas(as_frame(*table), npartitions=2)
     X, y = lazy.drop(columns="label"), lazy["label"]
+    reordered = X.map_partitions(lambda part: part.iloc[:, ::-1], meta=X, enforce_metadata=False)
     for X_bad, y_bad, message in [
         (X, y.repartition(npartitions=3), "X has 2 partitions and y has 3"),
         (X[X["a"] > 0], y, r"partition \d: .*inconsistent numbers of samples"),
         (X, y.map_partitions(lambda part: part[::-1]), "same index in different orders"),
-        (X.map_partitions(np.flip, meta=X, enforce_metadata=False), y, r"partition \d"),
+        (reordered, y, r"partition \d: X has the columns \['h'"),
         (X[X["a"] > 99], y[X["a"] > 99], "nothing to learn from"),
     ]:
         with pytest.raises(ValueError, match=message):

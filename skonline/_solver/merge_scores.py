@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skonline._solver.state import State
+from .state import State
 
 
 class Scored(NamedTuple):

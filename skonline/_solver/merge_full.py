@@ -10,6 +10,8 @@ All arrays here lead with an axis over the covariances, of which there is one fo
 import numpy as np
 from scipy.linalg import solve_triangular
 
+from .state import State
+
 
 def _by_lane(packs: np.ndarray) -> np.ndarray:
     """Turn a lane array by pack and entry into a matrix by covariance and entry."""
@@ -41,6 +43,16 @@ def _triangle(factor: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return _inverse(unit) / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))[..., None]
 
 
+def means_by_place(state: State) -> tuple[np.ndarray, np.ndarray]:
+    """Index the flat mean by covariance, place and each learner that has that covariance."""
+    n_places, n_learners = state["scale"].shape[1], state["mean"][0].size
+    learners = np.arange(n_learners).reshape(state["scale"].size // n_places, 1, -1)
+    places = np.arange(n_places)[:, None]
+    if "slot_at" not in state:
+        return places, learners
+    return state["slot_at"][learners % len(state["slot_at"]), places], learners
+
+
 def new_root(factor: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
     """Return the root of Σ = U·D·Uᵀ and of μ − μ₀, which is by covariance, place and mean."""
     triangle = _triangle(factor, scale)
@@ -49,7 +61,8 @@ def new_root(factor: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.nda
 
 def add_roots(roots: list[np.ndarray]) -> np.ndarray:
     """Return the root whose P and P·(μ − μ₀) are the sums of theirs."""
-    return np.linalg.qr(np.concatenate(roots, axis=1), mode="r")[:, : roots[0].shape[1]]
+    triangle = np.asarray(np.linalg.qr(np.concatenate(roots, axis=1), mode="r"))
+    return triangle[:, : roots[0].shape[1]]
 
 
 def absorb_root(factor: np.ndarray, scale: np.ndarray, root: np.ndarray, count: int) -> np.ndarray:
