@@ -85,11 +85,14 @@ class Variant:
 
     def fit(self, X: Any, y: np.ndarray) -> Self:
         self.pull, self.mass = np.zeros((2, X.shape[1]))
-        start, size = 0, self.like.batch_size
+        start, size, touched = 0, self.like.batch_size, np.empty(0, int)
         while start < len(y):
             # Short first rounds would be unfair to a learner that keeps its first choices.
             rows = slice(start, start + (min(size, max(2, start // 4)) if self.swap else size))
-            self._select(self._learn(X[rows], 2.0 * y[rows] - 1))
+            touched = np.union1d(touched, self._learn(X[rows], 2.0 * y[rows] - 1))
+            rank_again = rows.stop < 4 * size and not self.variance.all()
+            self._select(touched)
+            touched = touched if rank_again else touched[:0]
             start = rows.stop
         return self
 

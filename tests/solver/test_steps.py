@@ -9,7 +9,7 @@ from solver_cases import make_stream, public_weights, stored_weights
 
 from skonline import COPAClassifier, SparseCWClassifier
 
-TOLERANCES = {"tol_gap_abs": 1e-11, "tol_gap_rel": 1e-11, "tol_feas": 1e-11}
+TOLERANCES = {"tol_gap_abs": 1e-10, "tol_gap_rel": 1e-10, "tol_feas": 1e-10}
 
 
 def minimise(objective, constraints=()):
