@@ -84,8 +84,8 @@ def check_partition(
     """Refuse what `partial_fit` would. The rows are shuffled if there is a seed."""
     if hasattr(X, "to_scipy_sparse"):  # The `sparse` package, which Dask recommends for blocks.
         X = X.to_scipy_sparse()
-    y = check_column(y, X.shape[0], None)
     _check_layout(X, y, layout)
+    y = check_column(y, X.shape[0], None)
     features, rows = check_features(X), np.arange(X.shape[0])
     labels = Classes(layout.classes).encode(y, rows)
     order = rows if seed is None else np.random.default_rng(seed).permutation(rows)
