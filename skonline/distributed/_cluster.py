@@ -6,6 +6,7 @@ from typing import Any
 import dask
 from dask.core import get_dependencies
 from dask.delayed import Delayed, delayed
+from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, Future, as_completed, futures_of
 
 # The results that one task adds up, and so must hold at once.
@@ -25,11 +26,17 @@ def homes_of(client: Client, blocks: Sequence[Delayed]) -> list[list[str]]:
     return homes
 
 
-def hold(client: Client, tasks: list[Delayed]) -> tuple[list[list[str]], list[Delayed]]:
+def _submit(client: Client, tasks: list[Delayed]) -> list[Future]:
+    """Like ``client.compute``, which would send every partition's graph in every round."""
+    keys = [task.key for task in tasks]
+    graph = HighLevelGraph.merge(*(task.dask for task in tasks)).cull(set(keys))
+    return client.get(graph, keys, sync=False)
+
+
+def hold(client: Client, tasks: list[Delayed]) -> tuple[list[list[str]], list[Future]]:
     """Run tasks and keep their results on the cluster; return where those lie, and the results."""
-    held = client.persist(tasks)
-    finished = list(as_completed(futures_of(held), loop=client.loop))
-    holders = client.who_has(finished)
+    held = _submit(client, tasks)
+    holders = client.who_has(list(as_completed(held, loop=client.loop)))
     return [list(holders.get(result.key, ())) for result in held], held
 
 
@@ -67,7 +74,7 @@ def compute_sum(
     while len(level) > 1:
         groups = (level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN))
         level = [delayed(add, pure=False)(*group) for group in groups]
-    *futures, total = client.compute([*tasks.values(), level[0]])
+    *futures, total = _submit(client, [*tasks.values(), level[0]])
     numbers = dict(zip(futures, tasks, strict=True))
     try:
         for future in as_completed(futures, loop=client.loop):

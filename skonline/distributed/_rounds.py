@@ -5,7 +5,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.delayed import Delayed
 from distributed import Client
 
 from skonline._input.scale import FIRST_TOLERANCE
@@ -24,6 +23,9 @@ from skonline.distributed._tasks import (
     learn_first,
     learn_shard,
 )
+
+# By number: the workers that hold a checked partition, and the task or future that gives it.
+_Placed = dict[int, tuple[list[str], Any]]
 
 
 class Rounds:
@@ -46,7 +48,7 @@ class Rounds:
 
     def run(self, stage: Stage) -> None:
         check, data = partial(check_partition, self.layout, self.scale.tolerance), self.data
-        partitions = [
+        partitions: list[Any] = [
             task_at(self.homes[k], check, data.X[k], data.y[k], k, seed)
             for k, seed in zip(stage.numbers, stage.seeds, strict=True)
         ]
@@ -57,9 +59,7 @@ class Rounds:
         for part in range(stage.n_parts):
             self._round(dict(placed), stage, part)
 
-    def _round(
-        self, waiting: dict[int, tuple[list[str], Delayed]], stage: Stage, part: int
-    ) -> None:
+    def _round(self, waiting: _Placed, stage: Stage, part: int) -> None:
         settings = self.learner.settings
         if settings.budget and self.learner.clock.rows:
             reselect(self.learner)
@@ -75,7 +75,7 @@ class Rounds:
     def _learn(
         self,
         learn: Callable[..., Any],
-        placed: dict[int, tuple[list[str], Delayed]],
+        placed: _Placed,
         stage: Stage,
         part: int,
     ) -> Any:

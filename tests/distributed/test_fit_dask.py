@@ -178,6 +178,13 @@ def test_persisted_rows_stay_where_they_are(client, fit, table):
     assert {"Job", "learn_shard"} <= moved <= {"Job", "learn_shard", "add_up"}
 
 
+@pytest.mark.filterwarnings("error:Sending large graph")
+def test_a_round_sends_the_graph_of_its_own_partitions_only(fit, table):
+    X, y = table
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": X.nbytes // 2}):
+        assert fit(SparseCWClassifier(), blocks(X), y, n_rounds=4).n_samples_seen_ == len(y)
+
+
 def test_warnings_reach_the_caller(fit, table):
     X, y = table
     with pytest.warns(UserWarning, match="pos_label=0") as caught:
