@@ -5,7 +5,6 @@ docs/benchmarks.md gives the method. Without a data folder, it runs on scikit-le
 
 import argparse
 import time
-import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,7 +14,7 @@ import numpy as np
 import pandas as pd
 from common import IMAGES, TABLE_TASKS, TEXT_TASKS, load_task, print_table, split
 from entrants import ours
-from entrants.base import Entrant
+from entrants.base import Entrant, prepare_process
 from entrants.costs import measure_costs
 from entrants.resampling import Resampling
 from entrants.river_linear import River
@@ -23,10 +22,8 @@ from entrants.scikit import BatchLogistic, Boosting, DefaultSGD, TunedSGD
 from entrants.vowpal import VowpalFromCache, VowpalFromPython
 from scipy import sparse
 from sklearn.datasets import load_breast_cancer, load_digits
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score, f1_score
 from sklearn.preprocessing import StandardScaler
-from threadpoolctl import threadpool_limits
 from tqdm import tqdm
 
 OURS = ours.ensemble().name
@@ -173,10 +170,7 @@ def main() -> None:
         parser.error("--tasks needs a data folder")
     else:
         tasks = shipped_tasks()
-    # Some of the settings that are tried suit the data badly, on purpose.
-    warnings.simplefilter("ignore", ConvergenceWarning)
-    warnings.filterwarnings("ignore", ".*far out of scale")
-    threadpool_limits(1)
+    prepare_process()
 
     results = measure_quality([make() for make in (*ONE_PASS, *BATCH)], tasks, args.splits)
     print_quality(results)

@@ -1,6 +1,7 @@
 """What the comparison asks of each learner, and how the one-pass peers are tuned."""
 
 import pickle
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -8,9 +9,18 @@ from typing import Any
 import numpy as np
 from common import best_f1_cut
 from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import average_precision_score
+from threadpoolctl import threadpool_limits
 
 Call = Callable[[Any], object]
+
+
+def prepare_process() -> None:
+    """Keep to one thread, and keep quiet about the settings that suit the data badly."""
+    threadpool_limits(1)
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.filterwarnings("ignore", ".*far out of scale")
 
 
 class Entrant(ABC):

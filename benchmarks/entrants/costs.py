@@ -12,9 +12,8 @@ from typing import Any
 import numpy as np
 from common import best_times
 from scipy import sparse
-from threadpoolctl import threadpool_limits
 
-from entrants.base import Call, Entrant
+from entrants.base import Call, Entrant, prepare_process
 
 _PROCESS = Path("/proc/self")
 _N_SINGLE_ROWS = 200
@@ -57,7 +56,7 @@ def _main() -> None:
     X, X_test, y, y_test = pickle.load(sys.stdin.buffer)
     with_data = _megabytes("VmRSS")
     entrant = pickle.load(sys.stdin.buffer)  # This imports its library.
-    threadpool_limits(1)
+    prepare_process()
     entrant.warm_up(X, y)
     to_start = _megabytes("VmRSS") - with_data
 

@@ -15,5 +15,6 @@ class Resampling(BatchPeer):
 
     def search_space(self, is_sparse: bool) -> tuple[Any, dict[str, list[Any]]]:
         samplers = [SMOTE(random_state=0), RandomUnderSampler(random_state=0)]
-        steps = [("sampler", samplers[0]), ("model", logistic_regression(is_sparse))]
-        return Pipeline(steps), {"sampler": samplers, "model__C": [1, 100]}
+        # Rows of unit length want a weak penalty.
+        model = logistic_regression(is_sparse).set_params(C=100 if is_sparse else 1)
+        return Pipeline([("sampler", samplers[0]), ("model", model)]), {"sampler": samplers}

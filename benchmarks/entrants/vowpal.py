@@ -8,6 +8,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from vowpalwabbit import Workspace
 
 from entrants.base import Call, OnePassPeer, non_zeros
@@ -25,14 +26,16 @@ def _workspace(setting: str, **files: Path | list[Path]) -> Workspace:
 
 def _lines(X: Any, y: np.ndarray) -> list[str]:
     features = (" ".join(f"{j}:{value:.7g}" for j, value in row) for row in non_zeros(X))
-    return [f"{2 * label - 1} | {row}" for row, label in zip(features, y, strict=True)]
+    # On text, the built-in constant of 1 makes the intercept jump at each row, and spoils the cut.
+    constant = "constant:0.1 " if sparse.issparse(X) else ""
+    return [f"{2 * label - 1} | {constant}{row}" for row, label in zip(features, y, strict=True)]
 
 
 class _Vowpal(OnePassPeer):
     sparse_grid = (
-        "--loss_function logistic --sgd --power_t 0 -l 4",
-        "--loss_function logistic --sgd --power_t 0 -l 8",
-        "--loss_function hinge --invariant --power_t 0 -l 1",
+        "--loss_function logistic --invariant --power_t 0 -l 16 --noconstant",
+        "--loss_function hinge --invariant --power_t 0 -l 1 --noconstant",
+        "--loss_function squared --invariant --power_t 0 -l 0.5 --noconstant",
     )
     dense_grid = (
         "--loss_function logistic -l 2",
