@@ -1,11 +1,14 @@
 """Dask arrays and frames as pairs of lazy partitions."""
 
 from typing import Any, NamedTuple
+from uuid import uuid4
 
 import dask.array as da
 import numpy as np
 from dask import is_dask_collection
 from dask.delayed import Delayed
+from dask.highlevelgraph import HighLevelGraph
+from dask.utils import ensure_dict
 
 from skonline._input.columns import column_names
 
@@ -52,7 +55,14 @@ def _labels_beside(X: Any, y: Any) -> Any:
 def _lazy_blocks(values: Any) -> list[Delayed]:
     # Optimising X and y apart would read a shared source twice, and shuffle it in two ways.
     blocks = values.to_delayed(optimize_graph=False)
-    return list(blocks.ravel()) if isinstance(values, da.Array) else blocks
+    blocks = list(blocks.ravel()) if isinstance(values, da.Array) else blocks
+    graph = blocks[0].dask
+    if any(layer.annotations for layer in graph.layers.values()):
+        return blocks
+    # Each task built on a block copies its list of layers, and there may be one for each block.
+    name = f"blocks-{uuid4().hex}"
+    flat = HighLevelGraph.from_collections(name, ensure_dict(graph))
+    return [Delayed(block.key, flat, layer=name) for block in blocks]
 
 
 def split(X: Any, y: Any) -> Partitions:

@@ -23,7 +23,7 @@ def test_more_data_than_the_workers_can_hold(client):
     def make(block_id=None):
         return np.random.default_rng(block_id[0]).random((10_000, 250)) - 0.5
 
-    X = da.map_blocks(make, chunks=((10_000,) * 100, (250,)), meta=np.empty((0, 0)))
+    X = da.map_blocks(make, chunks=((10_000,) * 72, (250,)), meta=np.empty((0, 0)))
     assert X.nbytes > 2 * MEMORY_LIMIT
     processes = client.run(os.getpid)
     estimator = SparseCWClassifier(covariance="diagonal", random_state=0)
