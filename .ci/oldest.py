@@ -13,3 +13,5 @@ for name in HELD:
 print("pyarrow<21")
 # The oldest scikit-learn finds column names through a protocol that polars 2 no longer has.
 print("polars<2")
+# pandas 3 refuses to make sparse frames with the oldest SciPy.
+print("pandas<3")
