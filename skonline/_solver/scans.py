@@ -5,6 +5,8 @@ import numpy as np
 from .jit import kernel
 
 BROKEN_POINTERS, INDEX_OUT_OF_RANGE, UNSORTED, CANONICAL = range(4)
+# Counts within a run fit 32 bits, of which a vector holds twice as many.
+_RUN = 1 << 20
 
 
 @kernel
@@ -28,8 +30,11 @@ def compressed_structure(starts: np.ndarray, indices: np.ndarray, n_minor: int) 
             return BROKEN_POINTERS
     # One loop over all entries vectorises; the descents between rows are taken off afterwards.
     n_stored, descents = starts[-1], 0
-    for k in range(n_stored - 1):
-        descents += indices[k + 1] <= indices[k]
+    for first in range(0, n_stored - 1, _RUN):
+        run, count = indices[first : min(first + _RUN + 1, n_stored)], np.int32(0)
+        for k in range(len(run) - 1):
+            count = np.int32(count + (run[k + 1] <= run[k]))
+        descents += int(count)
     for row in range(len(starts) - 1):
         start, stop = starts[row], starts[row + 1]
         if start < stop:

@@ -12,7 +12,7 @@ from .jit import inlined
 from .lanes import Lanes, load, prefetch, splat, width
 
 # In entries: far enough ahead to hide a trip to the last-level cache.
-LOOKAHEAD = 32
+LOOKAHEAD = 64
 
 # A NumPy integer in compiled code. Unsigned ones spare each access the test for a negative index.
 Index = Any
