@@ -20,7 +20,7 @@ from skonline import AdaptiveCostClassifier, COPAClassifier
 from skonline.distributed import fit_dask
 from skonline.metrics import confusion_norm
 
-N_ROUNDS = 8
+N_ROUNDS, N_SHARDS = 8, 4
 SEEDS = (0, 1, 2)
 MULTICLASS_TEXT = ("reuters_r8", "ohsumed", "webkb")
 MULTICLASS_TABLES = ("shuttle", "thyroid", "satimage", "wine_quality", "connect4")
@@ -36,7 +36,6 @@ SUITES = {
     "COPA, text": (COPAClassifier(), MULTICLASS_TEXT),
     "COPA, tables": (COPAClassifier(), MULTICLASS_TABLES),
 }
-RUNS = [*((name, 4) for name in SUITES), ("Tables", 16), ("Text", 16)]
 N_PARTITIONS, PARTITION_ROWS = 16, 125_000
 
 
@@ -61,26 +60,26 @@ def in_partitions(X: Any, n_partitions: int) -> da.Array:
     return da.concatenate(blocks)
 
 
-def figures(estimator: Any, X: Any, y: np.ndarray, n_shards: int, seed: int) -> list[float]:
+def figures(estimator: Any, X: Any, y: np.ndarray, seed: int) -> list[float]:
     """Return the held-out figure of one pass, and that of shards."""
     X, X_test, y, y_test = split(X, y, seed)
     estimator = clone(estimator).set_params(random_state=seed)
-    partitions = in_partitions(X, n_shards * N_ROUNDS)
+    partitions = in_partitions(X, N_SHARDS * N_ROUNDS)
     merged = fit_dask(estimator, partitions, y, classes=np.unique(y), n_rounds=N_ROUNDS)
     measure = confusion_norm if isinstance(estimator, COPAClassifier) else f1_score
     return [measure(y_test, model.predict(X_test)) for model in (estimator.fit(X, y), merged)]
 
 
 def quality_rows(folder: Path) -> Iterator[list[object]]:
-    for name, n_shards in RUNS:
-        (estimator, tasks), runs = SUITES[name], []
+    for name, (estimator, tasks) in SUITES.items():
+        runs = []
         for task in tasks:
             X, y = load_task(folder, task)
             if estimator.covariance == "diagonal":
                 X = minmax_scale(X)
-            runs += [figures(estimator, X, y, n_shards, seed) for seed in SEEDS]
+            runs += [figures(estimator, X, y, seed) for seed in SEEDS]
         measure = "confusion norm" if isinstance(estimator, COPAClassifier) else "F1"
-        yield [name, len(tasks), n_shards, measure, *np.mean(runs, axis=0).tolist()]
+        yield [name, len(tasks), measure, *np.mean(runs, axis=0).tolist()]
 
 
 def table_partition(seed: int) -> np.ndarray:
@@ -140,7 +139,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, nargs="?", help="a folder of .npz files")
     if folder := parser.parse_args().data:
-        header = ["Data", "Tasks", "Shards in a round", "Measure", "One pass", "`fit_dask`"]
+        header = ["Data", "Tasks", "Measure", "One pass", "`fit_dask`"]
         with local_client(1, processes=False):  # The model does not depend on where shards run.
             print_table(header, quality_rows(folder))
     else:
