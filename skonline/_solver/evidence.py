@@ -12,7 +12,7 @@ import numpy as np
 from .binary_kernel import Trace
 from .jit import inlined, kernel
 from .lanes import Lanes, any_lane, load, load_one, store, store_one, where, width
-from .tiles import Index, Tile, entries, look_ahead, slot_in
+from .tiles import Index, Tile, entries, lead_in, look_ahead, slot_in
 
 PULL, MASS, MOMENT = range(3)
 # Below this share of hⱼ, what centring leaves of it is rounding error.
@@ -46,16 +46,20 @@ def _add(evidence: Evidence, slot: Index, pack: int, x: float, step: Lanes, cost
 def gather_evidence(evidence: Evidence, tile: Tile, n_rows: int, trace: Trace) -> None:
     n_touched, grouped = np.uint64(evidence.n_touched[0]), evidence.grouped
     for row in range(n_rows):
+        learnt, lead = False, lead_in(tile, row)
         for pack in range(evidence.n_packs):
             cost, step = load(trace.costs, row, pack), load(trace.steps, row, pack)
             if not any_lane(cost > 0.0):
                 continue
+            learnt = True
             _add(evidence, np.uint64(0), pack, 1.0, step, cost)
             for k in entries(tile, row):
-                look_ahead(evidence.sums, pack, tile, k)
-                look_ahead(evidence.sums, MASS * evidence.n_packs + pack, tile, k)
+                look_ahead(evidence.sums, pack, tile, k + lead)
+                look_ahead(evidence.sums, MASS * evidence.n_packs + pack, tile, k + lead)
+                _add(evidence, slot_in(tile, k), pack, tile.values[k], step, cost)
+        if learnt:
+            for k in entries(tile, row):
                 slot = slot_in(tile, k)
-                _add(evidence, slot, pack, tile.values[k], step, cost)
                 first = slot - evidence.group_offset[slot] if grouped else slot
                 evidence.touched[n_touched] = first
                 n_touched += np.uint64(not evidence.is_touched[first])

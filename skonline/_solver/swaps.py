@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .covariance.interface import Covariance, Seat, admit, evict, variance_at
-from .evidence import Evidence, belief, gain, remember
+from .evidence import MASS, PULL, Evidence, belief, gain, remember
 from .heap import Heap, pop, push
 from .jit import inlined, kernel
 from .lanes import any_lane, load, load_one, prefetch, splat, store, store_one, width
@@ -60,13 +60,17 @@ def draw_shortlist(selection: Selection, evidence: Evidence, rank_again: bool) -
     """Shortlist the touched groups that could enter some member's set, and count them."""
     count, n_member_packs = 0, selection.gains.shape[1]
     n_touched = evidence.n_touched[0]
+    # Then a gain is one term, and most features can be turned away without the loops below.
+    is_plain = evidence.n_packs == 1 and not evidence.grouped
     for k in range(n_touched):
         later = evidence.touched[min(k + LOOKAHEAD, n_touched - 1)]
-        for pack in range(evidence.sums.shape[1]):
-            prefetch(evidence.sums, later, pack)
+        prefetch(evidence.sums, later, PULL)
+        prefetch(evidence.sums, later, MASS * evidence.n_packs)
         first = np.int64(evidence.touched[k])
         evidence.is_touched[first] = rank_again
-        size, wanted = selection.group_size[first] if evidence.grouped else 1, False
+        if is_plain and not any_lane(gain(evidence, first, 0) > load(selection.bar, 0, 0)):
+            continue
+        size, wanted = selection.group_size[first], False
         for member_pack in range(n_member_packs):
             total = splat(evidence.sums, 0.0)
             pack = member_pack
@@ -78,8 +82,9 @@ def draw_shortlist(selection: Selection, evidence: Evidence, rank_again: bool) -
                 total = total / size
             store(selection.gains, count, member_pack, total)
             wanted |= any_lane(total > load(selection.bar, 0, member_pack))
-        selection.shortlist[count] = first
-        count += wanted & (first != 0)
+        if wanted and first != 0:
+            selection.shortlist[count] = first
+            count += 1
     evidence.n_touched[0] = n_touched if rank_again else 0
     return count
 

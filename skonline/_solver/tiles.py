@@ -40,32 +40,34 @@ def slot_in(tile: Tile, k: Index) -> Index:
 
 
 @inlined
-def look_ahead(array: np.ndarray, pack: int, tile: Tile, k: int) -> None:
-    """Start to fetch a lane array's values for a later entry. Lone learners are small enough."""
-    if width(array) > 1:
-        later = min(k + np.uint64(LOOKAHEAD), np.uint64(len(tile.slots) - 1))
-        prefetch(array, slot_in(tile, later), pack)
+def lead_in(tile: Tile, row: int) -> Index:
+    """Return how far beyond this row's entries `look_ahead` should reach, and may."""
+    return min(np.uint64(LOOKAHEAD), np.uint64(len(tile.slots)) - tile.stops[row])
 
 
 @inlined
-def _term(mean: np.ndarray, pack: int, tile: Tile, k: int) -> Lanes:
-    look_ahead(mean, pack, tile, k)
+def look_ahead(array: np.ndarray, pack: int, tile: Tile, k: Index) -> None:
+    """Start to fetch a lane array's values for a later entry. Lone learners are small enough."""
+    if width(array) > 1:
+        prefetch(array, slot_in(tile, k), pack)
+
+
+@inlined
+def _term(mean: np.ndarray, pack: int, tile: Tile, k: Index, lead: Index) -> Lanes:
+    look_ahead(mean, pack, tile, k + lead)
     return load(mean, slot_in(tile, k), pack) * tile.values[k]
 
 
 @inlined
 def dot(mean: np.ndarray, pack: int, tile: Tile, row: int) -> Lanes:
     """Return μᵀx for a pack of learners."""
-    # Several running sums, so that an addition need not wait for the one before.
-    first, second = load(mean, 0, pack), splat(mean, 0.0)
-    third = fourth = second
-    k, stop = tile.starts[row], tile.stops[row]
-    while k + np.uint64(4) <= stop:
-        first += _term(mean, pack, tile, k)
-        second += _term(mean, pack, tile, k + np.uint64(1))
-        third += _term(mean, pack, tile, k + np.uint64(2))
-        fourth += _term(mean, pack, tile, k + np.uint64(3))
-        k += np.uint64(4)
-    for last in range(k, stop):
-        first += _term(mean, pack, tile, last)
-    return (first + second) + (third + fourth)
+    # Two running sums, so that an addition need not wait for the one before.
+    even, odd = load(mean, 0, pack), splat(mean, 0.0)
+    k, stop, lead = tile.starts[row], tile.stops[row], lead_in(tile, row)
+    while k + np.uint64(1) < stop:
+        even += _term(mean, pack, tile, k, lead)
+        odd += _term(mean, pack, tile, k + np.uint64(1), lead)
+        k += np.uint64(2)
+    if k < stop:
+        even += _term(mean, pack, tile, k, lead)
+    return even + odd

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..jit import inlined
 from ..lanes import Lanes, load, load_one, store, store_one
-from ..tiles import Index, Tile, entries, look_ahead, slot_in
+from ..tiles import Index, Tile, entries, lead_in, look_ahead, slot_in
 from .interface import (
     Move,
     Seat,
@@ -27,9 +27,9 @@ class Diagonal(NamedTuple):
 
 @spread.register(Diagonal)
 def _spread(diagonal: Diagonal, pack: int, tile: Tile, row: int) -> Lanes:
-    total = load(diagonal.variance, 0, pack)
+    total, lead = load(diagonal.variance, 0, pack), lead_in(tile, row)
     for k in entries(tile, row):
-        look_ahead(diagonal.variance, pack, tile, k)
+        look_ahead(diagonal.variance, pack, tile, k + lead)
         x = tile.values[k]
         total += load(diagonal.variance, slot_in(tile, k), pack) * (x * x)
     return total
