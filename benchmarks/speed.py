@@ -99,7 +99,7 @@ def profile(folder: Path, repeats: int = 30) -> None:
         "Checking indices": ["compressed_structure"],
         "Learning": ["learn_rows"],
         "The referee": ["record", "judge"],
-        "The budget": ["keep_marked", "gather_evidence", "appraise", "draw_shortlist", "swap"],
+        "The budget": ["keep_seated", "gather_evidence", "appraise", "draw_shortlist", "swap"],
     }
     columns = []
     for model in (

@@ -8,8 +8,8 @@ from .binary_kernel import Trace
 from .covariance.interface import Covariance
 from .evidence import Evidence, gather_evidence
 from .heap import new_heap
-from .intake import keep_marked, new_buffer, read_only
 from .lanes import pack_shape
+from .narrowing import Narrower
 from .seating import Seating
 from .settings import Settings
 from .state import State, aligned
@@ -49,8 +49,7 @@ class Budget:
         self._bar = aligned((1, *pack_shape(self.n_members)), fill=np.inf)
         self._residents = new_heap(self.size)
         self._make_room(64)
-        self._buffer = self._narrowed = read_only(new_buffer(0, 0))
-        self._is_seated = np.zeros(0, np.bool_)
+        self._narrower = Narrower()
 
     def _make_room(self, n_candidates: int) -> None:
         self._shortlist = np.empty(n_candidates, np.int64)
@@ -79,18 +78,8 @@ class Budget:
         )
 
     def narrow(self, tile: Tile, n_rows: int) -> Tile:
-        """Return the tile less the features that no member uses, which are most of them."""
-        n_entries = int((tile.stops[:n_rows] - tile.starts[:n_rows]).sum()) + 1
-        if len(self._buffer.labels) < n_rows or len(self._buffer.values) < n_entries:
-            self._buffer = new_buffer(len(tile.labels), 2 * n_entries)
-            self._narrowed = read_only(self._buffer)
-        if len(self._is_seated) < self.state.capacity:
-            self._is_seated = np.zeros(self.state.capacity, np.bool_)
-        seated = self.state["slot_at"]
-        self._is_seated[seated] = True
-        keep_marked(tile, n_rows, self._is_seated, self._buffer)
-        self._is_seated[seated] = False
-        return Tile(*self._narrowed[:5], tile.labels, tile.costs, tile.votes)
+        """Return the tile less the features that no member uses."""
+        return self._narrower.narrow(tile, n_rows, self.state["slot_at"], self.state.capacity)
 
     def gather(self, tile: Tile, n_rows: int, trace: Trace) -> None:
         gather_evidence(self._evidence(), tile, n_rows, trace)

@@ -8,7 +8,6 @@ import numpy as np
 
 from .jit import kernel
 from .lanes import load, load_one, store, where, width
-from .tiles import Tile
 
 N_BINS = 512
 _HALF = N_BINS // 2
@@ -30,7 +29,8 @@ def record(
     histograms: np.ndarray,
     tallies: np.ndarray,
     positive_class: np.ndarray,
-    tile: Tile,
+    labels: np.ndarray,
+    votes: np.ndarray,
     scores: np.ndarray,
     origin: float,
     n_before: int,
@@ -50,11 +50,11 @@ def record(
             depth = where(depth > 0.0, depth, 0.0)
             store(scores, row, pack, where(depth < N_BINS - 1.0, depth, N_BINS - 1.0))
     for row in range(len(scores)):
-        if tile.votes[row] == 0:
+        if votes[row] == 0:
             continue
-        weight = tile.votes[row] * float(n_before + row + 1) ** 2
+        weight = votes[row] * float(n_before + row + 1) ** 2
         for task in range(n_tasks):
-            side = np.uint64(tile.labels[row] == positive_class[task])
+            side = np.uint64(labels[row] == positive_class[task])
             tallies[task, side, 0] += 1.0
             tallies[task, side, 1] += weight * weight
             for member in range(n_members):

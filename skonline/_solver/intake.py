@@ -5,7 +5,7 @@ import numpy as np
 from .jit import kernel
 from .rows import Block, Csr, canonical, column_at, span
 from .state import Slots
-from .tiles import Tile, entries, slot_in
+from .tiles import Tile
 
 # A copied tile should stay in cache. A borrowed one need only end in time for Ctrl-C.
 COPIED_ENTRIES = 1 << 14
@@ -69,19 +69,6 @@ def copy_rows(block: Block, rows: np.ndarray, slots: Slots, buffer: Tile, first:
         n_read += 1
     slots.n_used[0] = n_slots
     return n_read
-
-
-@kernel
-def keep_marked(tile: Tile, n_rows: int, marks: np.ndarray, buffer: Tile) -> None:
-    """Copy the entries whose slots are marked into a buffer with room for them, and one more."""
-    entry = np.uint64(0)
-    for row in range(n_rows):
-        buffer.starts[row] = entry
-        for k in entries(tile, row):
-            slot = slot_in(tile, k)
-            buffer.slots[entry], buffer.values[entry] = slot, tile.values[k]
-            entry += np.uint64(marks[slot])
-        buffer.stops[row] = entry
 
 
 def lend(block: Csr, buffer: Tile) -> Tile:

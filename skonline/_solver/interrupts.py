@@ -1,6 +1,6 @@
 """Holding Ctrl-C back until the model is whole."""
 
-# `signal` wraps these same functions in conversions to enums, which take longer than learning a row.
+# `signal` wraps these functions in conversions to enums, which take longer than learning a row.
 import _signal as signal
 import threading
 from types import FrameType

@@ -52,9 +52,8 @@ class Referee:
         self.sigmoids[:, 0] = 1.0
 
     def record(self, tile: Tile, scores: np.ndarray, n_before: int) -> None:
-        record(
-            self.histograms, self.tallies, self.positive_class, tile, scores, self.origin, n_before
-        )
+        tasks, labels, votes = self.positive_class, tile.labels, tile.votes
+        record(self.histograms, self.tallies, tasks, labels, votes, scores, self.origin, n_before)
 
     def fade(self, kept: float) -> None:
         self.histograms *= kept

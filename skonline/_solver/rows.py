@@ -65,7 +65,7 @@ def _csr_column(block: Csr, start: int, position: int) -> Any:
 
 def canonical(array: np.ndarray, dtype: type) -> np.ndarray:
     """Return a flat, read-only view or copy: Numba compiles anew for each other kind of array."""
-    flat: np.ndarray = np.ascontiguousarray(array, dtype).reshape(-1)
+    flat: np.ndarray = np.asarray(array, dtype).ravel()
     if not flat.flags.aligned:
         flat = flat.copy()
     flat.setflags(write=False)

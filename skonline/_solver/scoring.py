@@ -8,7 +8,6 @@ from .jit import inlined, kernel
 from .lanes import load_one
 from .rows import Block, blocks, column_at, span
 
-
 # Multiplications in one call of the kernel, between which Ctrl-C gets in.
 _CALL_WORK = 1 << 25
 
