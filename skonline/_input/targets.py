@@ -22,6 +22,8 @@ class Classes:
     def __init__(self, array: np.ndarray) -> None:
         self.array = array
         self.position: dict[Label, int] = {label: k for k, label in enumerate(array.tolist())}
+        in_order = all(label == k for label, k in self.position.items())
+        self._are_positions = in_order and array.dtype.kind in "biu"
 
     @classmethod
     def among(cls, values: Any, name: str, rows: np.ndarray | None = None) -> "Classes":
@@ -76,6 +78,8 @@ class Classes:
                 except (KeyError, TypeError):
                     pass  # The general way says what is wrong.
             elif type(y) is np.ndarray and y.dtype == self.array.dtype != object:
+                if self._are_positions and y.min() >= 0 and y.max() < len(self.array):
+                    return y.astype(np.int64)
                 positions = self.array[:-1].searchsorted(y)
                 if (self.array[positions] == y).all():
                     return positions.astype(np.int64, copy=False)

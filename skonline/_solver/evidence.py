@@ -75,7 +75,7 @@ def _centre(pull: Any, mass: Any, moment: Any, total_pull: Any, total_mass: Any)
 
 
 @inlined
-def gain(evidence: Evidence, slot: int, pack: int) -> Any:
+def gain(evidence: Evidence, slot: Index, pack: int) -> Any:
     sums, n_packs = evidence.sums, evidence.n_packs
     pull, mass = load(sums, slot, pack), load(sums, slot, MASS * n_packs + pack)
     if evidence.centred:
