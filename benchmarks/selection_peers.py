@@ -51,7 +51,9 @@ def chi2_columns(X: Any, y: np.ndarray, budget: int) -> np.ndarray:
 def refitted(columns: np.ndarray, X: Any, y: np.ndarray) -> Scorer:
     """Fit logistic regression on `columns`, with its settings and cut cross-validated."""
     peer = BatchLogistic()
-    peer.tune((X[:, columns], y), y, is_sparse=True)
+    # On so few columns, some settings in the grid stop at liblinear's limit on iterations.
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        peer.tune((X[:, columns], y), y, is_sparse=True)
     return lambda rows: peer.model.decision_function(rows[:, columns]) - peer.cut
 
 

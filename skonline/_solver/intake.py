@@ -8,7 +8,7 @@ from .state import Slots
 from .tiles import Tile
 
 # A copied tile should stay in cache. A borrowed one need only end in time for Ctrl-C.
-COPIED_ENTRIES = 1 << 14
+COPIED_ENTRIES = 1 << 16
 _BORROWED_ENTRIES = 1 << 18
 
 

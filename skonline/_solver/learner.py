@@ -28,7 +28,7 @@ from .state import State
 from .tiles import Tile
 from .weighing import Stream, weigh_rows
 
-_TILE_ROWS = 2048
+_TILE_ROWS = 4096
 # Values of a full covariance that one tile may update: a few hundredths of a second's work.
 _TILE_WORK = 1 << 26
 # Bounds the room made for a call's features before it is known how many of them are new.
