@@ -97,7 +97,7 @@ class AdaptiveCostClassifier(ConfidenceWeighted):
         The labels.
     n_features_in_ : int
         The width of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of X's columns, if they were all strings.
     n_iter_ : int
         The passes that the last call made.

@@ -39,7 +39,7 @@ class CompactClassifier(LinearClassifier):
         The columns with a non-zero weight, in ascending order.
     n_features_in_ : int
         The width of X.
-    feature_names_in_ : ndarray of shape (n_features_in_,)
+    feature_names_in_ : ndarray of shape (n_features,)
         The names of X's columns, if it had names that take at most 4 kB. Longer lists of names
         are still checked, against a digest.
 
