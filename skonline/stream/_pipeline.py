@@ -76,6 +76,17 @@ class StreamPipeline(Pipeline, StoredEstimator):
     True
     """
 
+    # Not inherited, as the defaults of `Pipeline` change between releases of scikit-learn.
+    def __init__(
+        self,
+        steps: list[tuple[str, Any]],
+        *,
+        transform_input: list[str] | None = None,
+        memory: Any = None,
+        verbose: bool = False,
+    ) -> None:
+        super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
+
     @available_if(_last_step_can_stream)
     def partial_fit(
         self,

@@ -125,7 +125,8 @@ def test_weighted_multi_metric_search(routing):
             model.set_fit_request(sample_weight=True)
             built_in.set_score_request(sample_weight=True)
         scoring = {"f1": get_scorer("f1", "fraud"), "auc": get_scorer("roc_auc"), "sk": built_in}
-        search = GridSearchCV(model, {"C": [0.1, 1]}, scoring=scoring, refit="f1", cv=SPLIT)
+        grid = {"fit_intercept": [False, True]}
+        search = GridSearchCV(model, grid, scoring=scoring, refit="f1", cv=SPLIT)
         results = search.fit(X, TEXT, sample_weight=WEIGHTS).cv_results_
         restored = pickle.loads(pickle.dumps(search))
         assert restored.score(X, TEXT) == search.score(X, TEXT)
