@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from skonline._input.columns import check_width, column_names
-from skonline._input.features import Features, check_features
+from skonline._input.columns import column_names
 from skonline._linear import LinearClassifier, dense_coef
 from skonline._persistence import stamp, stored_as, unstamp
 from skonline._solver.calibration import probabilities
@@ -99,15 +98,13 @@ class CompactClassifier(LinearClassifier):
         if not self.__sklearn_is_fitted__():
             raise NotFittedError("Get a CompactClassifier from a fitted estimator's compact().")
 
-    def _check_like_fit(self, X: Any) -> Features:
+    def _check_names(self, X: Any) -> None:
         if self._names_digest is None:
-            return super()._check_like_fit(X)
+            super()._check_names(X)
+            return
         names = column_names(X)
         if names is not None and sha256(_joined(names)).digest() != self._names_digest:
             raise ValueError("The feature names should match those that were passed during fit.")
-        features = check_features(X)
-        check_width(self, features.matrix)
-        return features
 
     def _scores(self, matrix: Any) -> np.ndarray:
         return score_rows(matrix, self._slot_of, self._weights, np.arange(self._weights.shape[1]))

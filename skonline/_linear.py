@@ -31,8 +31,11 @@ class LinearClassifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         if not self.__sklearn_is_fitted__():  # Asking first is many times faster.
             check_is_fitted(self)
 
-    def _check_like_fit(self, X: Any) -> Features:
+    def _check_names(self, X: Any) -> None:
         check_names(self, X)
+
+    def _check_like_fit(self, X: Any) -> Features:
+        self._check_names(X)
         features = check_features(X)
         check_width(self, features.matrix)
         return features

@@ -9,6 +9,8 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, Future, as_completed, futures_of
 
+from skonline._progress import Advance
+
 # The results that one task adds up, and so must hold at once.
 _FAN_IN = 4
 
@@ -67,7 +69,7 @@ def compute_sum(
     client: Client,
     tasks: dict[int, Delayed],
     add: Callable[..., Any],
-    advance: Callable[[int], object],
+    advance: Advance,
 ) -> Any:
     """Run a task for each partition, by its number, and add the results in a fixed tree."""
     level = list(tasks.values())

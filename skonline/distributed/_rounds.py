@@ -8,6 +8,7 @@ import numpy as np
 from distributed import Client
 
 from skonline._input.scale import FIRST_TOLERANCE
+from skonline._progress import Advance
 from skonline._solver.merge import absorb, reselect
 from skonline._solver.merge_shard import start_of
 from skonline._solver.settings import Prices
@@ -38,7 +39,7 @@ class Rounds:
         classes: np.ndarray,
         learner: Any,
         prices: Prices,
-        advance: Callable[[int], object],
+        advance: Advance,
     ) -> None:
         self.client, self.data, self.advance = client, data, advance
         self.learner, self.prices = learner, prices
