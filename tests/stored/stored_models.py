@@ -9,7 +9,7 @@ Raise ``RELEASED`` with each release.
 import gzip
 import pickle
 import shutil
-from datetime import datetime
+from datetime import datetime, timedelta, timezone
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,15 @@ _RAW_FORMS = {
         "age": row[3] or None,
         "shop": f"shop {row[4]}",
         "when": datetime(2024, 5, 10 + row[1], 10 + row[2]),
+    },
+    # Cells that format 2 read in another way than later formats do.
+    "codes": lambda row: {
+        "id": 17 * row[0] + row[1],
+        "digits": f"{row[3] + 9}.{'10' if row[1] > 0 else '1'}",
+        "code": f"k{row[4] + 9}{'aA'[row[2] > 0]}",
+        "day": f"2024-05-{10 + row[4]:02d}",
+        "when": datetime(2024, 5, 10, 10 + row[3], tzinfo=timezone(timedelta(hours=row[5]))),
+        "note": f"paid at till {row[0]} of shop {row[6]}",
     },
     "text": lambda row: " ".join(
         f"word{j}{'ab'[x > 0]} " * (abs(x) // 3) for j, x in enumerate(row)

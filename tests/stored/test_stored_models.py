@@ -43,12 +43,19 @@ def test_a_stored_model_loads_and_goes_on(path):
         assert subject.get_params(deep=False).keys() <= vars(subject).keys()
 
 
-@pytest.mark.parametrize(("number", "digest"), [(1, "cc9dfdacb173e90c"), (2, "dedfca11686427aa")])
-def test_released_fixtures_are_never_written_again(tmp_path, number, digest):
+@pytest.mark.parametrize(
+    ("number", "folder", "digest"),
+    [
+        (1, "format-1", "cc9dfdacb173e90c"),
+        (2, "format-2", "dedfca11686427aa"),
+        (2, "format-2-more", "2ea1a83fa9e4a6c4"),
+    ],
+)
+def test_released_fixtures_are_never_written_again(tmp_path, number, folder, digest):
     with pytest.raises(SystemExit, match=f"Format {number} is released"):
         write_folder(tmp_path, number)
     assert not any(tmp_path.iterdir())
-    paths = (path for path in PATHS if path.parent.name == f"format-{number}")
+    paths = (path for path in PATHS if path.parent.name == folder)
     assert sha256(b"".join(map(Path.read_bytes, paths))).hexdigest()[:16] == digest
 
 
