@@ -4,12 +4,12 @@ from importlib import import_module
 from typing import Any
 
 from skonline import metrics
-from skonline._adaptive_cost import AdaptiveCostClassifier
-from skonline._compact import CompactClassifier
-from skonline._compact_boost import CompactBoostClassifier
-from skonline._copa import COPAClassifier
-from skonline._sparse_cw import SparseCWClassifier
-from skonline._stream_boost import StreamBoostClassifier
+from skonline._estimators.adaptive_cost import AdaptiveCostClassifier
+from skonline._estimators.compact import CompactClassifier
+from skonline._estimators.compact_boost import CompactBoostClassifier
+from skonline._estimators.copa import COPAClassifier
+from skonline._estimators.sparse_cw import SparseCWClassifier
+from skonline._estimators.stream_boost import StreamBoostClassifier
 
 __version__ = "0.2.0"
 

@@ -10,8 +10,8 @@ from sklearn.utils import check_array
 from skonline._input.cells import NUMERIC, as_array, as_float, as_floats, describe, is_number
 from skonline._input.frames import columns_of, is_frame, labels_of, whole_matrix
 from skonline._input.sparse import check_sparse
-from skonline._solver.data.rows import canonical
-from skonline._solver.data.scans import magnitudes
+from skonline._solver.linear.data.rows import canonical
+from skonline._solver.scans import magnitudes
 
 # Its square, times the largest cost and summed over any stream, is still finite.
 MAX_MAGNITUDE = 1e100

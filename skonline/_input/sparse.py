@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from skonline._input.cells import NUMERIC, as_floats
-from skonline._solver.data import scans
-from skonline._solver.data.rows import canonical
+from skonline._solver import scans
+from skonline._solver.linear.data.rows import canonical
 
 _INDEX_TYPES = (np.dtype(np.int32), np.dtype(np.int64))
 

@@ -2,16 +2,15 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from copy import deepcopy
 from typing import Any
 
 import numpy as np
 
-from skonline._persistence import format_1
+from skonline._persistence import format_1, format_2
 from skonline._persistence.checksum import checksum
 from skonline._persistence.names import stored_as as stored_as
 
-FORMAT = 2
+FORMAT = 3
 _FORMAT_KEY, _CHECKSUM_KEY = "skonline_format", "skonline_checksum"
 
 
@@ -42,11 +41,7 @@ def loading(owner: object) -> Iterator[None]:
 
 
 def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
-    """Return a stored state in today's format, for ``__setstate__``.
-
-    A class lists what it has gained since format 1 in ``_added_since_format_1``, each name with the
-    value that keeps the old behaviour. A state that lacks the name gets that value.
-    """
+    """Return a stored state in today's format, for ``__setstate__``."""
     with loading(owner):
         state = _in_memory(state)
         found = state[_FORMAT_KEY]
@@ -62,8 +57,7 @@ def unstamp(state: dict[str, Any], owner: object) -> dict[str, Any]:
             raise ValueError("its checksum does not match")
         del state[_FORMAT_KEY]
         if found == 1:
-            state = format_1.migrate(state, type(owner))
-    for cls in type(owner).__mro__:
-        for name, value in vars(cls).get("_added_since_format_1", {}).items():
-            state.setdefault(name, deepcopy(value))
+            format_1.migrate(state, type(owner))
+        if found <= 2:
+            format_2.migrate(state, type(owner))
     return state

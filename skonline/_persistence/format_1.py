@@ -18,11 +18,26 @@ _RENAMED_ARRAYS = {
     "cuts": "thresholds",
     "faded_until": "decayed_until",
 }
+# By class: the attributes that format 2 added, with the values that keep the old behaviour.
+_ADDED: dict[str, dict[str, Any]] = {
+    "AdaptiveCostClassifier": {"prior": "unit", "members": "costs"},
+    "COPAClassifier": {"prior": "unit"},
+    "SparseCWClassifier": {"prior": "unit"},
+    "PrequentialSearchCV": {
+        "warm_start": False,
+        "_hidden": (),
+        "_time_kind": None,
+        "_latest_time": None,
+    },
+    "_MacroAverage": {"pos_label": None},
+}
 
 
-def migrate(state: dict[str, Any], cls: type) -> dict[str, Any]:
-    """Return the state of any of our classes in format 2. Only the classifiers' have changed."""
+def migrate(state: dict[str, Any], cls: type) -> None:
+    """Bring the state of one of our classes, or of a user's subclass, to format 2 in place."""
     names = {base.__name__ for base in cls.__mro__}
+    for name in names & _ADDED.keys():
+        state.update(_ADDED[name])
     if names & {"AdaptiveCostClassifier", "COPAClassifier", "SparseCWClassifier"}:
         if "_classes" in state:
             state["classes"] = state.pop("_classes")
@@ -30,7 +45,17 @@ def migrate(state: dict[str, Any], cls: type) -> dict[str, Any]:
             state["model"] = _model(state)
     elif "CompactClassifier" in names and "classes_" in state:
         _compact(state)
-    return state
+    elif "StreamingFScore" in names:
+        _f_score(state)
+    elif "PrequentialSearchCV" in names and "_waiting" in state:
+        state["_waiting"] = [(*chunk, None, None) for chunk in state["_waiting"]]  # No times.
+
+
+def _f_score(state: dict[str, Any]) -> None:
+    """Format 1 holds only the two sides of the ratio, so all its errors count as false alarms."""
+    above, below = state.pop("_hits"), state.pop("_total")
+    hits = above / (1 + state["beta"] ** 2)
+    state["_counts"] = np.array([[0, max(below - above, 0)], [0, hits]])
 
 
 def _require(condition: Any, what: str) -> None:
@@ -57,7 +82,7 @@ def _model(state: dict[str, Any]) -> dict[str, Any]:
     _require(old["settings"]["n_classes"] == len(state["classes"]), "the number of classes")
     settings = _settings(old["settings"], old["arrays"])
     _check_indices(old, settings["slot_order"])
-    if "tuning" in settings:
+    if settings.get("tuning"):
         _tuner(old["arrays"], settings["tuning"])
     waiting = old["waiting"]
     waiting["new_weights"] = waiting.pop("votes")
@@ -95,20 +120,21 @@ def _settings(old: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, A
         return 1 if n_learners == 1 else -(-n_learners // _LANES) * _LANES
 
     settings, n_classes = {key: old[key] for key in _LINEAR_KEYS}, old["n_classes"]
+    settings |= {"prior": "unit", "block": None, "like_text": None, "dtype": "float64"}
     if old["margin"] is not None:
         settings |= {key: old[key] for key in ("margin", "average", "tune_offsets")}
-        if old["tune_offsets"]:
-            settings["store_depth"] = arrays["stored_times"].shape[1]
+        settings["store_depth"] = arrays["stored_times"].shape[1] if old["tune_offsets"] else None
         n_learners = padded(n_classes) * (2 if old["average"] else 1)
     else:
         own = ("solver", "max_features", "feature_groups", "n_blocks", "n_costs")
-        settings |= {key: old[key] for key in own}
+        settings |= {key: old[key] for key in own} | {"members": "costs", "tuning": None}
         if old["objective"] is not None:
             tuning = {key: old[key] for key in ("threshold", "calibrate", "pos_label")}
             name, number = old["objective"]
             beta, floor = (number, 0.0) if name == "f_beta" else (0.0, number)
             tuning |= {"objective": name, "parameter": beta, "limit": floor}
-            settings["tuning"] = tuning
+            tuning |= {"is_minority": False, "rule": "ascw", "score_unit": 1.0}
+            settings["tuning"] = tuning | {"only_hinge": False, "n_drifting": 0}
         n_learners = padded(old["n_costs"]) * (1 if n_classes == 2 else n_classes)
 
     by_place = old["covariance"] == "full" and not _budget(old)

@@ -9,9 +9,9 @@ from distributed import Client
 
 from skonline._input.boost_limits import check_memory
 from skonline._input.caller import warn_caller
-from skonline._progress import Advance
 from skonline._solver.boosting.learner import BoostLearner
 from skonline._solver.boosting.merge import catch_up
+from skonline._solver.progress import Advance
 from skonline.distributed import _boost_tasks as tasks
 from skonline.distributed._cluster import compute_sum, hold, homes_of, share, task_at
 from skonline.distributed._partitions import Partitions

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skonline._boosted import rows_of
+from skonline._estimators.boosted import rows_of
 from skonline._input.table import EMPTY, Schema, read_table
 from skonline._input.targets import Classes, check_column
 from skonline._solver.boosting.features import Rows

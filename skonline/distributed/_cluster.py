@@ -9,7 +9,7 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from distributed import Client, Future, as_completed, futures_of
 
-from skonline._progress import Advance
+from skonline._solver.progress import Advance
 
 # The results that one task adds up, and so must hold at once.
 _FAN_IN = 4

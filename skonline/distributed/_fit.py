@@ -6,14 +6,14 @@ from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 
-from skonline._base import Warned
+from skonline._estimators.base import Warned
+from skonline._estimators.linear import LinearClassifier
+from skonline._estimators.stream_boost import StreamBoostClassifier
 from skonline._input.caller import warn_caller
 from skonline._input.parameters import check_size
 from skonline._input.table import Schema
 from skonline._input.targets import Classes
-from skonline._linear import LinearClassifier
-from skonline._progress import progress
-from skonline._stream_boost import StreamBoostClassifier
+from skonline._solver.progress import progress
 from skonline.distributed._plan import plan
 
 _Estimator = TypeVar("_Estimator", bound=LinearClassifier | StreamBoostClassifier)

@@ -15,11 +15,11 @@ from scipy import sparse
 
 from skonline._input.features import check_features
 from skonline._input.scale import FIRST_TOLERANCE
-from skonline._progress import Advance
-from skonline._solver.data.scaler import NEVER
+from skonline._solver.linear.data.scaler import NEVER
 from skonline._solver.linear.merge.change import absorb, reselect, review
 from skonline._solver.linear.merge.shard import start_of
 from skonline._solver.linear.warm_up import WARM_UP_ROWS, WarmUp
+from skonline._solver.progress import Advance
 from skonline.distributed import _tasks as tasks
 from skonline.distributed._cluster import compute_sum, hold, homes_of, share, task_at
 from skonline.distributed._partitions import Partitions

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skonline._compact import CompactClassifier
+from skonline._estimators.compact import CompactClassifier
 from skonline.export._graph import Graph, Value
 
 

@@ -3,8 +3,8 @@
 from typing import TYPE_CHECKING, Any
 
 from skonline import __version__
-from skonline._classifier import Classifier
-from skonline._compact import CompactClassifier
+from skonline._estimators.classifier import Classifier
+from skonline._estimators.compact import CompactClassifier
 from skonline._input.options import check_flag
 
 if TYPE_CHECKING:

@@ -1,9 +1,5 @@
 """The F-score of a stream."""
 
-from typing import Any
-
-import numpy as np
-
 from skonline._input.options import check_beta
 from skonline._input.scores import Label
 from skonline._persistence import stored_as
@@ -47,10 +43,3 @@ class StreamingFScore(BinaryCounts):
         (_, false_alarms), (misses, hits) = self._counts
         weighted_hits = (1 + self.beta**2) * hits
         return ratio(weighted_hits, weighted_hits + self.beta**2 * misses + false_alarms)
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
-        if "_hits" in vars(self):
-            # Format 1 holds the two sides of the ratio. Its errors count as false alarms.
-            above, below = vars(self).pop("_hits"), vars(self).pop("_total")
-            self._counts = np.array([[0, max(below - above, 0)], [0, above / (1 + self.beta**2)]])

@@ -3,7 +3,7 @@
 import copy
 import math
 from functools import partial
-from typing import Any, ClassVar, Self
+from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -35,7 +35,6 @@ class _MacroAverage(StreamingMetric):
     """
 
     _undefined_when = "too few classes were seen"
-    _added_since_format_1: ClassVar[dict[str, Any]] = {"pos_label": None}
 
     _parts: dict[Label, BinaryMetric]
 

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skonline._estimators.self_tuning import Objective
 from skonline._solver.linear.cw.mixed import new_members_array
-from skonline._threshold import Objective
 from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
 from skonline.plot._common import axes_or_new, final_step, title_of, with_defaults
 

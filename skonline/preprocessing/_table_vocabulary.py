@@ -13,8 +13,8 @@ from scipy.sparse import csr_matrix
 
 from skonline._input.table import CATEGORY, DATE, Schema, Table, date_parts, hash_key, read_table
 from skonline._input.table.values import spelling
-from skonline._solver.data.rows import canonical
-from skonline._solver.data.table_rows import NumberColumns, write_rows
+from skonline._solver.linear.data.rows import canonical
+from skonline._solver.table_rows import NumberColumns, write_rows
 from skonline.preprocessing._fills import Fills
 from skonline.preprocessing._update import Vocabulary
 

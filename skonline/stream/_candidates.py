@@ -11,7 +11,7 @@ from joblib import effective_n_jobs
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils.parallel import Parallel, delayed
 
-from skonline._progress import progress
+from skonline._solver.progress import progress
 from skonline.stream._chunks import Chunk
 from skonline.stream._delays import Turn
 from skonline.stream._pipeline import StreamPipeline

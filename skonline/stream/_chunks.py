@@ -29,9 +29,7 @@ class Chunk(NamedTuple):
 
     @classmethod
     def from_state(cls, state: tuple[Any, ...]) -> "Chunk":
-        X, y, weights, start, *times = state
-        time, label_time = times or (None, None)  # Format 1 has no times.
-        return cls(X=X, y=y, weights=weights, start=start, time=time, label_time=label_time)
+        return cls(*state)
 
     @property
     def stop(self) -> int:

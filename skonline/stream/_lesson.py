@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.frozen import FrozenEstimator
 
-from skonline._base import StreamClassifier
+from skonline._estimators.base import StreamClassifier
 from skonline._input.caller import warn_caller
 from skonline._solver.interrupts import HeldSignals
 from skonline._solver.locks import Locks, locks_of

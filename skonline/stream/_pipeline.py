@@ -12,7 +12,7 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
-from skonline._base import StreamClassifier
+from skonline._estimators.base import StreamClassifier
 from skonline._input.scores import check_weights
 from skonline._persistence import loading, stored_as
 from skonline._solver.interrupts import HeldSignals

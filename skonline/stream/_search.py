@@ -1,7 +1,7 @@
 """A parameter search in one reading of a stream."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import MetaEstimatorMixin, clone
@@ -84,13 +84,6 @@ class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
     >>> search.fit(X, y).best_params_
     {'alpha': 1.0}
     """
-
-    _added_since_format_1: ClassVar[dict[str, Any]] = {
-        "warm_start": False,
-        "_hidden": (),
-        "_time_kind": None,
-        "_latest_time": None,
-    }
 
     cv_results_: dict[str, Any]
     _waiting: list[tuple[Any, ...]]

@@ -9,7 +9,7 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch
 
 from skonline._input.options import check_flag
-from skonline._progress import progress
+from skonline._solver.progress import progress
 from skonline.stream._records import History, Predictions
 from skonline.stream._source import check_row_counts, open_source, settled_classes
 from skonline.stream._times import Clock

@@ -12,9 +12,9 @@ from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from skonline import StreamBoostClassifier
-from skonline._solver.boosting.drift import DriftDetector
 from skonline._solver.boosting.shrinkage import Shrinkage
 from skonline._solver.state import State
+from skonline._solver.tuning.drift import DriftDetector
 from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
 
 

@@ -9,7 +9,7 @@ from scipy.special import expit
 from skonline._solver.boosting.binning import N_BINS, BinnedRows, find_edges
 from skonline._solver.boosting.forest import find_leaves, new_forest, path_steps, sum_values
 from skonline._solver.boosting.grower import Grower
-from skonline._solver.boosting.loss import fit_intercept
+from skonline._solver.tuning.log_loss import fit_intercept
 
 
 def binned(rows):

@@ -7,7 +7,7 @@ import pytest
 from contract_cases import CASES, DEFAULTS, assert_same_model, over, unchanged
 from scipy import sparse
 
-from skonline import _base
+from skonline._estimators import base
 
 WARMING = [case for case in CASES if case.standardises]
 
@@ -60,7 +60,7 @@ def test_a_model_that_was_interrupted_before_its_first_row(case, monkeypatch):
     X, y = case.data()
     model = case.new()
     with monkeypatch.context() as patch:
-        patch.setattr(_base, "feed", interrupt)
+        patch.setattr(base, "feed", interrupt)
         with pytest.raises(KeyboardInterrupt):
             model.partial_fit(X, y, case.classes)
     assert model.n_samples_seen_ == 0

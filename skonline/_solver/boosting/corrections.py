@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from ..data.buffers import new_buffer, read_only
 from ..jit import kernel
 from ..jit.simd import WIDTH
 from ..linear.covariance.diagonal import Diagonal
 from ..linear.cw.row_kernel import Members, learn_rows
+from ..linear.data.buffers import new_buffer, read_only
 from ..linear.losses import Logistic
 from ..linear.trace import new_trace
 from ..state import aligned, check_shape

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..tuning.log_loss import fit_intercept
 from .binning import BinnedRows
 from .forest import BLOCK_ROWS, Forest, find_leaves, join, last_trees, sum_values
 from .grower import Grower
-from .loss import fit_intercept
 from .settings import BoostSettings
 from .shrinkage import TWIN_FACTOR
 

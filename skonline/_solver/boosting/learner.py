@@ -11,9 +11,9 @@ from scipy.special import expit
 from ..driver import Chunk, Learner
 from ..state import Array, Merge, State, export_record, restore_record
 from ..tuning.alerts import PERIOD
+from ..tuning.drift import DriftDetector, round_losses
 from ..tuning.threshold import ThresholdTuner
 from .categories import Categories, ChunkKeys
-from .drift import DriftDetector, round_losses
 from .features import Layout, Rows, Schema
 from .generation import grow_generation, score_rows
 from .model import TWIN, UNCORRECTED, Model

@@ -5,11 +5,11 @@ from typing import Any, Self
 import numpy as np
 
 from ..jit.simd import WIDTH
+from ..tuning.log_loss import log_loss
 from .corrections import Corrections
 from .features import widened
 from .forest import Forest, export_forest, find_leaves, new_forest, restore_forest, sum_values
 from .generation import Generation
-from .loss import log_loss
 from .schedule import LONGEST_ROUND
 
 # In rows: the half-life of the losses that choose a lane.

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..data.tiles import Index, Tile, slot_in
 from ..jit import inlined
 from ..jit.simd import LOOKAHEAD, Lanes, load, prefetch, splat, width
+from .data.tiles import Index, Tile, slot_in
 
 
 @inlined

@@ -9,17 +9,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from ..data.buffers import count_entries
-from ..data.reader import TileReader
-from ..data.row_costs import ClassCounts, new_row_costs, weigh_rows
-from ..data.rows import segments
-from ..data.scaler import Scaler
-from ..data.slots import SlotState
-from ..data.tiles import Tile
 from ..driver import Chunk, Learner
 from ..state import export_record, restore_record, stored
 from .active_set import ActiveSet
 from .covariance.storage import Storage, factor_shape
+from .data.buffers import count_entries
+from .data.reader import TileReader
+from .data.row_costs import ClassCounts, new_row_costs, weigh_rows
+from .data.rows import segments
+from .data.scaler import Scaler
+from .data.slots import SlotState
+from .data.tiles import Tile
 from .forgetting import Decaying, LazyDecay, decay_factor
 from .new_classes import Moves, copy_learners
 from .predict import RAW, Readout, Units, identity_readout, read_weights, score_rows

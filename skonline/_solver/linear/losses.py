@@ -8,9 +8,9 @@ from the margin m = y·μᵀx, its variance v = xᵀΣx and the row's cost c. No
 import math
 from typing import Any, NamedTuple
 
-from ..data.tiles import Tile
 from ..jit import generic, inlined
 from ..jit.simd import Lanes, exp, sqrt, where
+from .data.tiles import Tile
 
 # One of the named tuples below, or `cw.mixed.Mixed`.
 Loss = Any

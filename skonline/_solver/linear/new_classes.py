@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..data.slots import SlotState
 from ..state import Merge
 from .active_set import ActiveSet
 from .covariance.dense import by_lane, store_by_lane
 from .covariance.storage import Storage
+from .data.slots import SlotState
 
 
 class Moves(NamedTuple):

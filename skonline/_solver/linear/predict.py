@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..data.rows import Segment, column_at, segments, span
 from ..jit import inlined, kernel
+from .data.rows import Segment, column_at, segments, span
 
 # Multiplications in one call of the kernel, between which Ctrl-C gets in.
 _CALL_WORK = 1 << 25

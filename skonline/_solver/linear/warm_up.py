@@ -7,10 +7,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from ..data.profile import Profile, profile_of
-from ..data.sample import RowSample
 from ..driver import Chunk, Learner
 from ..state import export_record, restore_record, stored
+from .data.profile import Profile, profile_of
+from .data.sample import RowSample
 from .learner import LinearLearner
 from .settings import LinearSettings, LossParameters
 

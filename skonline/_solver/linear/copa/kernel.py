@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Tile
 from ...jit import inlined, kernel
 from ...jit.heap import Heap, new_heap
 from ...jit.simd import any_lane, load, load_one, store, store_one, width
 from ...state import aligned
 from ..covariance.interface import Covariance, Move, margin_variance, update
+from ..data.tiles import Tile
 from ..dot import dot
 from .steps import absolute_step, relative_step
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from ...data.tiles import Tile
 from ...jit.simd import pack_shape
 from ...tuning.class_offsets import OffsetTuner, store_depth
+from ..data.tiles import Tile
 from ..learner import LinearLearner
 from ..new_classes import Moves
 from ..predict import Readout

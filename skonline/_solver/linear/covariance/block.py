@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Tile, in_block, outside_block
 from ...jit.simd import Lanes, load, store
+from ..data.tiles import Tile, in_block, outside_block
 from .diagonal import Diagonal
 from .full import Full
 from .interface import Move, add_whitened, inflate, margin_variance, update, whiten

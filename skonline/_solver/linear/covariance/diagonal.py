@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Index, Tile, entries, slot_in
 from ...jit import inlined
 from ...jit.simd import Lanes, load, load_one, store, store_one
+from ..data.tiles import Index, Tile, entries, slot_in
 from ..dot import lead_in, look_ahead
 from .interface import (
     Coordinate,

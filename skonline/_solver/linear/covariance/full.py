@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Tile, entries, slot_in
 from ...jit import inlined, kernel
 from ...jit.simd import Lanes, any_lane, load, load_one, splat, store, store_one, where, width
 from ..active_set import ActiveSet, place_of, slot_at
+from ..data.tiles import Tile, entries, slot_in
 from ..prior import Prior
 from .interface import (
     Coordinate,

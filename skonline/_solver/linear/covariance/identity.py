@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from ...data.tiles import Tile, entries, slot_in
 from ...jit.simd import Lanes
+from ..data.tiles import Tile, entries, slot_in
 from .interface import Move, margin_variance, move_slot, update
 
 

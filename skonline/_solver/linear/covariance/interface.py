@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Index, Tile
 from ...jit import generic, inlined
 from ...jit.simd import Lanes, load, store
+from ..data.tiles import Index, Tile
 
 # One of the named tuples Identity, Diagonal, Full and Block.
 Covariance = Any

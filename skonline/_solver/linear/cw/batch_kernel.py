@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Tile
 from ...jit import kernel
 from ...jit.simd import any_lane, load, load_one, store, store_one, width
 from ..active_set import ActiveSet, place_of
 from ..covariance.interface import Covariance, Move, add_whitened, margin_variance, update, whiten
+from ..data.tiles import Tile
 from ..dot import dot
 from ..losses import Hinge
 from ..trace import Trace

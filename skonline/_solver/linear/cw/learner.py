@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 
-from ...data.buffers import count_entries
-from ...data.tiles import Tile
 from ...jit.simd import pack_shape
 from ...tuning.threshold import ThresholdTuner
 from ..active_set import ActiveSet
 from ..covariance.interface import Covariance
+from ..data.buffers import count_entries
+from ..data.tiles import Tile
 from ..learner import LinearLearner
 from ..losses import HINGES, Loss
 from ..new_classes import Moves, open_active_set

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Tile
 from ...jit.simd import Lanes, any_lane, load, where
 from ...state import aligned
 from ..covariance.interface import Covariance, inflate
+from ..data.tiles import Tile
 from ..losses import Hinge, begin_row, class_share, gate, logistic_step, step
 
 # By member. Logistic ones suit tables and hinge ones text; the last one follows drift.

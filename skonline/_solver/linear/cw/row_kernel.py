@@ -4,10 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Tile
 from ...jit import kernel
 from ...jit.simd import any_lane, load, store
 from ..covariance.interface import Covariance, Move, margin_variance, update
+from ..data.tiles import Tile
 from ..dot import dot
 from ..losses import Loss, begin_row, class_share, gate, step
 from ..trace import Trace

@@ -17,10 +17,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.profile import dense_columns
-from ...data.sample import RowSample
 from ..copa.learner import COPALearner
 from ..cw.learner import CWLearner
+from ..data.profile import dense_columns
+from ..data.sample import RowSample
 from ..learner import LinearLearner
 from .diagonal import absorb_records
 from .full import Root, absorb_root, add_roots, means_by_place

@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.rows import Segment, column_at, segments, span
-from ...data.scaler import NEVER
 from ...jit import kernel
 from ...state import Merge
 from ..copa.learner import COPALearner
 from ..cw.learner import CWLearner
 from ..cw.mixed import DRIFT
+from ..data.rows import Segment, column_at, segments, span
+from ..data.scaler import NEVER
 from ..learner import LinearLearner
 from ..settings import LinearSettings, LossParameters
 from .change import Change

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...data.slots import SlotState
 from ...jit import kernel
+from ..data.slots import SlotState
 
 
 class Table(NamedTuple):

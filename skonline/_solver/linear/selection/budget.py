@@ -4,13 +4,13 @@ import math
 
 import numpy as np
 
-from ...data.slots import SlotState
-from ...data.tiles import Tile
 from ...jit.heap import new_heap
 from ...jit.simd import pack_shape
 from ...state import Array, Merge, aligned
 from ..active_set import ActiveSet
 from ..covariance.interface import Covariance
+from ..data.slots import SlotState
+from ..data.tiles import Tile
 from ..prior import Prior
 from ..trace import Trace
 from ..weights import Weights

@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...data.tiles import Index, Tile, entries, slot_in
 from ...jit import inlined, kernel
 from ...jit.simd import Lanes, any_lane, load, load_one, store, store_one, where, width
+from ..data.tiles import Index, Tile, entries, slot_in
 from ..dot import lead_in, look_ahead
 from ..prior import posterior_precision
 from ..trace import Trace

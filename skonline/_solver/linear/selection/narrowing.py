@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ...data.buffers import new_buffer, read_only
-from ...data.tiles import Tile, entries, slot_in
 from ...jit import kernel
+from ..data.buffers import new_buffer, read_only
+from ..data.tiles import Tile, entries, slot_in
 
 
 @kernel

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..driver import Chunk
-from ..jit import inlined, kernel
-from ..state import Array, Merge, State
+from ...driver import Chunk
+from ...jit import inlined, kernel
+from ...state import Array, Merge, State
 from .tiles import Tile
 
 _FIXED, _BALANCED, _INVERSE_SQUARE = range(3)

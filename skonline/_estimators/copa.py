@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from skonline._estimators.linear import LinearClassifier
 from skonline._input.options import check_flag, check_option
 from skonline._input.parameters import check_C, check_class_weight, linear_settings
 from skonline._input.targets import Classes
-from skonline._linear import LinearClassifier
 from skonline._persistence import stored_as
 from skonline._solver.linear.copa.learner import COPALearner
 from skonline._solver.linear.copa.settings import COPASettings

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import kernel
+from .jit import kernel
 
 BROKEN_POINTERS, INDEX_OUT_OF_RANGE, UNSORTED, CANONICAL = range(4)
 # Counts within a run fit 32 bits, of which a vector holds twice as many.

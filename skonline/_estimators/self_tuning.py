@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from skonline._base import StreamClassifier, Warned
+from skonline._estimators.base import StreamClassifier, Warned
 from skonline._input.caller import warn_caller
 from skonline._input.options import check_flag
 from skonline._input.parameters import check_threshold

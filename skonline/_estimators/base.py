@@ -11,13 +11,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
-from skonline._classifier import Classifier
+from skonline._estimators.classifier import Classifier
 from skonline._input.columns import column_names
 from skonline._input.targets import Classes, check_column, weighted_rows
 from skonline._persistence import loading, stamp, unstamp
-from skonline._progress import progress
 from skonline._solver.driver import Chunk, Learner, feed
 from skonline._solver.locks import Locks, excludes_learning, locks_of
+from skonline._solver.progress import progress
 
 # The warnings that a stream gives once, and has: each name, with a number of the warning's own.
 Warned = dict[str, float]

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import inlined
+from ...jit import inlined
 
 # A NumPy integer in compiled code. Unsigned ones spare each access the test for a negative index.
 Index = Any

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from skonline._estimators.selector import ConfidenceWeighted
 from skonline._input.parameters import check_C, check_class_weight
 from skonline._input.targets import Classes
 from skonline._persistence import stored_as
-from skonline._selector import ConfidenceWeighted
 from skonline._solver.linear.cw.settings import CWSettings
 from skonline._solver.linear.settings import LossParameters
 

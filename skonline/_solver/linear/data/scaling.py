@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import generic, inlined, kernel
-from ..jit.simd import LOOKAHEAD, prefetch_item
+from ...jit import generic, inlined, kernel
+from ...jit.simd import LOOKAHEAD, prefetch_item
 from .rows import Csr, Dense, Segment, column_at, n_stored, span, value_at
 from .slots import Slots
 from .tiles import Index, Tile

@@ -7,13 +7,13 @@ from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
+from skonline._estimators.linear import LinearClassifier
 from skonline._input.caller import refuse_if_shown
 from skonline._input.features import check_features
 from skonline._input.frames import is_usual_pandas, labels_of
 from skonline._input.options import check_option
 from skonline._input.parameters import check_groups, check_size, linear_settings
 from skonline._input.targets import Classes
-from skonline._linear import LinearClassifier
 from skonline._solver.linear.cw.learner import CWLearner
 from skonline._solver.linear.losses import HINGES
 from skonline._solver.locks import excludes_learning

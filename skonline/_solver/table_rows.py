@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..jit import inlined, kernel
+from .jit import inlined, kernel
 
 
 class NumberColumns(NamedTuple):

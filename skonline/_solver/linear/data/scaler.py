@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ..state import Array, Merge
+from ...state import Array, Merge
 from .profile import Profile, centres_and_units, dense_columns
 from .sample import RowSample
 from .scaling import IN_HEAD, LARGEST_GAIN, NOT_LOOKED_UP, Scaling

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from skonline._classifier import Classifier
+from skonline._estimators.classifier import Classifier
 from skonline._input.table import Schema, Table, date_parts, read_table
 from skonline._solver.boosting.features import Rows
 from skonline._solver.boosting.predictor import Described, Predictor

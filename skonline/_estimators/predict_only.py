@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from skonline._classifier import Classifier
+from skonline._estimators.classifier import Classifier
 from skonline._solver.tuning.calibration import probabilities
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..jit import kernel
+from ...jit import kernel
 from .rows import Csr, Segment, canonical, column_at, span
 from .slots import Slots
 from .tiles import Tile

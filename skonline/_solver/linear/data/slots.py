@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..state import Array, State, aligned, check_shape
+from ...state import Array, State, aligned, check_shape
 
 _FIRST_SLOTS = 64
 

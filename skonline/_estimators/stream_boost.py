@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from skonline._base import Warned
-from skonline._boosted import BoostedClassifier, rows_of
-from skonline._compact_boost import CompactBoostClassifier
+from skonline._estimators.base import Warned
+from skonline._estimators.boosted import BoostedClassifier, rows_of
+from skonline._estimators.compact_boost import CompactBoostClassifier
+from skonline._estimators.self_tuning import Objective, SelfTuningClassifier
 from skonline._input.boost_limits import check_memory, check_width
 from skonline._input.options import check_count, check_positive
 from skonline._input.parameters import check_half_life, check_run, check_size, check_unchanged
@@ -23,7 +24,6 @@ from skonline._solver.boosting.predictor import Described, Predictor
 from skonline._solver.boosting.settings import BoostSettings
 from skonline._solver.driver import Chunk, Learner
 from skonline._solver.locks import excludes_learning
-from skonline._threshold import Objective, SelfTuningClassifier
 
 _MAX_DEPTH = 12
 

@@ -6,9 +6,9 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from skonline._base import StreamClassifier, Warned
-from skonline._classifier import NumericClassifier
-from skonline._compact import CompactClassifier, dense_coef
+from skonline._estimators.base import StreamClassifier, Warned
+from skonline._estimators.classifier import NumericClassifier
+from skonline._estimators.compact import CompactClassifier, dense_coef
 from skonline._input.features import Features, check_features
 from skonline._input.limits import check_limits
 from skonline._input.parameters import check_unchanged
@@ -25,7 +25,6 @@ class LinearClassifier(NumericClassifier, StreamClassifier):
     """A subclass names its learner, and turns its parameters into what that takes."""
 
     _learner_class: ClassVar[type[LinearLearner]]
-    _added_since_format_1: ClassVar[dict[str, Any]] = {"prior": "unit"}
     max_iter: int
 
     @abstractmethod

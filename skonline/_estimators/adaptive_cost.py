@@ -1,21 +1,19 @@
 """The cost-sensitive ensemble that tunes itself."""
 
-from typing import Any, ClassVar
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skonline._estimators.selector import ConfidenceWeighted
+from skonline._estimators.self_tuning import Objective, SelfTuningClassifier
 from skonline._input.options import check_option
 from skonline._input.parameters import check_C, check_size, check_threshold
 from skonline._input.targets import Classes
 from skonline._persistence import stored_as
-from skonline._selector import ConfidenceWeighted
 from skonline._solver.linear.cw.members import member_costs
 from skonline._solver.linear.cw.mixed import N_MEMBERS
 from skonline._solver.linear.cw.settings import CWSettings
 from skonline._solver.linear.settings import LossParameters
 from skonline._solver.locks import excludes_learning
-from skonline._threshold import Objective, SelfTuningClassifier
 
 
 @stored_as("skonline")
@@ -128,8 +126,6 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
     >>> bool(f1_score(y[1200:], model.predict(X[1200:])) > 0.7)
     True
     """
-
-    _added_since_format_1: ClassVar[dict[str, Any]] = {"members": "costs"}
 
     def __init__(
         self,

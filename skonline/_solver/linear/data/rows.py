@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..jit import generic
+from ...jit import generic
 
 # Input of another type is converted this many values at a time, never as a whole.
 _SEGMENT_VALUES = 1 << 17

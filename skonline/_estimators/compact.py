@@ -6,10 +6,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skonline._classifier import NumericClassifier
+from skonline._estimators.classifier import NumericClassifier
+from skonline._estimators.predict_only import PredictOnlyClassifier
 from skonline._input.columns import column_names
 from skonline._persistence import stamp, stored_as, unstamp
-from skonline._predict_only import PredictOnlyClassifier
 from skonline._solver.linear.predict import identity_readout, score_rows
 
 # The names of a wide frame would outweigh the model, so beyond this only their digest is kept.

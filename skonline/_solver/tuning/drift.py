@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import expit
 
 from ..state import Array, State
-from .loss import log_loss
+from .log_loss import log_loss
 
 _MOST_ROUNDS, _FEWEST_BEFORE, _FEWEST_AFTER = 1024, 8, 4
 # A change must cost this share of the skill, and be this many standard errors.

@@ -1,0 +1,1 @@
+"""The four classifiers, their bases and their compact forms."""

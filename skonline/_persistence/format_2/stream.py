@@ -1,0 +1,7 @@
+"""From format 2: pipelines, searches, metrics and scorers."""
+
+from collections.abc import Callable
+from typing import Any
+
+# By the name of a class: the function that changes its state in place.
+MIGRATIONS: dict[str, Callable[[dict[str, Any]], None]] = {}
