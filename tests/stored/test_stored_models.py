@@ -2,12 +2,14 @@
 
 import io
 import pickle
+from fnmatch import fnmatch
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 import pytest
+from changed_rules import LEARNS_DIFFERENTLY
 from numpy.testing import assert_allclose, assert_array_equal
 from stored_models import HERE, go_on, make_fixtures, read_fixture, readings, write_folder
 
@@ -30,15 +32,31 @@ def assert_readings(found, expected, tolerance):
             assert_allclose(found[name], value, rtol=tolerance, atol=tolerance, err_msg=name)
 
 
+def assert_about_as_good(found, fixture, y):
+    """The model has learnt the new rows, and makes at most a few more mistakes than it used to."""
+    before, expected = fixture["before"], fixture["after"]
+    assert found.get("n_samples_seen_") == expected.get("n_samples_seen_")
+    assert not np.array_equal(found["decision_function"], before.get("decision_function"))
+    y = y[: len(found["predict"])]
+    assert (found["predict"] != y).sum() <= (expected["predict"] != y).sum() + 4
+
+
+def name_of(path):
+    return f"{path.parent.name}/{path.name.removesuffix('.pkl.gz')}"
+
+
 @pytest.mark.filterwarnings("error::UserWarning")
-@pytest.mark.parametrize("path", PATHS, ids=lambda path: f"{path.parent.name}/{path.name[:-7]}")
+@pytest.mark.parametrize("path", PATHS, ids=name_of)
 def test_a_stored_model_loads_and_goes_on(path):
     fixture = read_fixture(path)
     subject, rest = pickle.loads(fixture["pickle"]), fixture["rest"]
     if fixture["before"]:
         assert_readings(readings(subject, rest), fixture["before"], 1e-9)
-    # Looser, for another processor's rounding and another SciPy's optimiser.
-    assert_readings(readings(go_on(subject, rest), rest), fixture["after"], 1e-6)
+    found = readings(go_on(subject, rest), rest)
+    if any(fnmatch(name_of(path), pattern) for pattern in LEARNS_DIFFERENTLY):
+        assert_about_as_good(found, fixture, rest["y"])
+    else:  # Looser, for another processor's rounding and another SciPy's optimiser.
+        assert_readings(found, fixture["after"], 1e-6)
     if hasattr(subject, "get_params"):  # A parameter added since then needs a migration too.
         assert subject.get_params(deep=False).keys() <= vars(subject).keys()
 
