@@ -29,8 +29,8 @@ class WaitingRows:
     Attributes
     ----------
     heap : ndarray of shape (1 + capacity, 3)
-        A binary heap, whose root is row 1. A kernel may use it through `push` and `pop_due`, once
-        `reserve` has made room.
+        A binary heap, whose root is row 1. A kernel may use it through `is_due`, `pop` and,
+        once `reserve` has made room, `push`.
     """
 
     stored = ("entries",)
@@ -155,12 +155,15 @@ def push(heap: np.ndarray, row: int, due: float) -> None:
 
 
 @inlined
-def pop_due(heap: np.ndarray, now: float) -> int:
-    """Remove and return the first row that is due before `now`, or return -1 if there is none."""
-    last = int(heap[0, _SIZE])
-    if last == 0 or not heap[1, _DUE] < now:
-        return -1
-    row, at = int(heap[1, _ROW]), 1
+def is_due(heap: np.ndarray, now: float) -> bool:
+    """Tell whether any row is due before `now`."""
+    return heap[0, _SIZE] > 0 and heap[1, _DUE] < now
+
+
+@inlined
+def pop(heap: np.ndarray) -> int:
+    """Remove and return the first row."""
+    row, last, at = int(heap[1, _ROW]), int(heap[0, _SIZE]), 1
     while 2 * at < last:
         child = 2 * at
         if child + 1 < last and _precedes(heap, child + 1, child):
@@ -196,7 +199,7 @@ def _push_all(heap: np.ndarray, rows: np.ndarray, due: np.ndarray) -> None:
 @kernel
 def _pop_all_due(heap: np.ndarray, now: float, rows: np.ndarray) -> int:
     n_rows = 0
-    while (row := pop_due(heap, now)) >= 0:
-        rows[n_rows] = row
+    while is_due(heap, now):
+        rows[n_rows] = pop(heap)
         n_rows += 1
     return n_rows
