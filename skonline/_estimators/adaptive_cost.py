@@ -41,17 +41,17 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
         "mixed" is eight members that differ in their loss and their prior, one of which follows
         drift. The good ones are averaged, but under a budget or a floor the best one predicts.
         "costs" is `n_costs` members that price a missed positive and a false alarm differently,
-        of which the best predicts. "auto" is settled at the first fit: "costs" if `n_costs`,
-        `loss`, `solver`, `max_features` or `threshold` is not at its default, else "mixed".
+        of which the best predicts. "auto" is settled at the first fit: "mixed", unless `n_costs`,
+        `solver` or `threshold` is not at its default, or `max_features` excludes a column.
     n_costs : int, default=8
         The number of members. They run eight at a time, in one vector.
     threshold : "tune" or float, default="tune"
         The threshold on the positive class's score. With a number, members are ranked there. It
         may change in mid-stream.
     pos_label : int, bool or str, default=None
-        The class that the objective is about, if there are two. None means ``classes_[1]``.
-        "minority" is the rarer class, which `fit` finds; it also works inside wrappers that recode
-        y. In any case, a score above 0 stands for ``classes_[1]``.
+        The class that the objective is about, if there are two. None means the rare class:
+        one with under a third of the weight so far, or else ``classes_[1]``. "minority" is the
+        class with fewer rows in `fit`. In any case, a score above 0 stands for ``classes_[1]``.
     calibrate : bool, default=False
         Whether to fit a sigmoid to the out-of-sample scores, which adds `predict_proba`.
     C : float, default=8.0
@@ -180,10 +180,10 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
         n_costs = check_size(self.n_costs, "n_costs")
         members = check_option(self.members, "members", ["auto", "mixed", "costs"])
         can_mix = n_costs == N_MEMBERS and shared["solver"] == "row"
+        selects = (shared["max_features"] or n_features) < n_features
+        is_fixed = check_threshold(self.threshold) is not None
         if members == "auto":
-            chosen = self._checked_loss(), self.max_features, check_threshold(self.threshold)
-            at_defaults = can_mix and chosen == ("squared_hinge", None, None)
-            members = auto or ("mixed" if at_defaults else "costs")
+            members = auto or ("mixed" if can_mix and not (selects or is_fixed) else "costs")
         elif members == "mixed" and not can_mix:
             raise ValueError(
                 f"members='mixed' needs n_costs={N_MEMBERS} and solver='row'. For other values, "
@@ -192,8 +192,8 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
         is_mixed = members == "mixed"
         tuning = self._tuning_settings(
             classes,
-            average=is_mixed and self.max_features is None,
-            first_release=not is_mixed and shared["prior"] == "unit",
+            averages=is_mixed and not selects,
+            as_published=is_fixed and not is_mixed and shared["prior"] == "unit",
             only_hinge=not is_mixed,
             n_drifting=int(is_mixed),
         )

@@ -112,7 +112,8 @@ class StreamClassifier(Classifier):
         classes = Classes.among(y, "y", rows)
         labels = classes.encode(y, rows)
         totals = np.bincount(labels, weights if len(weights) else None, len(classes.array))
-        chunk = Chunk(checked, rows, labels, weights, class_totals=totals.astype(np.float64))
+        classes.totals = totals.astype(np.float64)
+        chunk = Chunk(checked, rows, labels, weights, class_totals=classes.totals)
 
         def make_passes(learner: Learner, warned: Warned) -> Learner:
             self._preview(X, chunk, learner, warned)

@@ -10,6 +10,7 @@ from skonline._input.table import Schema
 from skonline._persistence import loading, stamp, stored_as, unstamp
 from skonline._solver.boosting.compact import CompactModel
 from skonline._solver.boosting.predictor import Described, Predictor
+from skonline._solver.storage import restore
 
 
 @stored_as("skonline")
@@ -59,7 +60,7 @@ class CompactBoostClassifier(PredictOnlyClassifier, BoostedClassifier):
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state := unstamp(state, self):
             with loading(self):
-                schema = Schema.from_state(state["model"]["schema"])
+                schema = restore(Schema, state["model"]["schema"])
                 model = CompactModel.restore(state["model"], schema)
                 self._hold(state["classes"], model, state["sigmoids"])
 

@@ -1,6 +1,5 @@
 """What self-tuning models add to the life cycle: an objective, a positive class, probabilities."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from skonline._input.targets import Classes
 from skonline._solver.locks import excludes_learning
 from skonline._solver.tuning.calibration import probabilities
 from skonline._solver.tuning.objectives import AREAS
-from skonline._solver.tuning.threshold import ThresholdTuner, TuningSettings
+from skonline._solver.tuning.threshold import ThresholdTuner, TuningSettings, rare_class
 from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
 
 Objective = str | FBeta | RecallAtPrecision | RecallAtAlertRate | RecallAtFPR
@@ -53,84 +52,77 @@ class SelfTuningClassifier(StreamClassifier):
     pos_label: Any
     calibrate: bool
 
-    def _positive_class(self, classes: Classes) -> tuple[int, bool]:
-        """Return the position of `pos_label`, and whether it was chosen as the minority."""
+    def _named_class(self, classes: Classes, resuming: bool) -> int | None:
+        """Return the position of the class that `pos_label` names, or None to follow the data."""
         label, n_classes = self.pos_label, len(classes.array)
-        in_fit = classes.counts is not None and classes is not self.__dict__.get("_classes")
-        resuming = self.__sklearn_is_fitted__() and not in_fit
-        if label is None or (n_classes > 2 and resuming):  # The stream may have gained a class.
-            return 1, False
         if n_classes > 2:
+            if label is None or resuming:  # The stream may have gained a class.
+                return 1
             raise ValueError(f"pos_label needs two classes, not {n_classes}: leave it None.")
+        if label is None:
+            return None
         if not (isinstance(label, str) and label == "minority") or label in classes.position:
             try:
-                return classes.position_of(label, "pos_label"), False
+                return classes.position_of(label, "pos_label")
             except ValueError as error:
                 raise ValueError(
                     f"{error} Wrappers such as VotingClassifier recode y as 0 and 1: inside them, "
-                    "use pos_label='minority'."
+                    "leave it None or use pos_label='minority'."
                 ) from None
-        if resuming and (old := self._learner.tuner.settings).is_minority:
-            return old.pos_label, True
-        counts = self._learner.class_totals if resuming else classes.counts
-        if counts is None:
+        if resuming:
+            return int(self._learner.tuner.positive_class[0])
+        if classes.counts is None:
             raise ValueError(
                 "pos_label='minority' needs the counts of all rows, which only fit has. To start "
-                f"a stream, name the rare class: one of {list(classes.position)}."
+                f"a stream, leave it None or name the rare class: one of {list(classes.position)}."
             )
-        return int(counts[1] <= counts[0]), True
+        return int(classes.counts[1] <= classes.counts[0])
 
-    def _tuning_settings(
-        self, classes: Classes, *, average: bool = False, first_release: bool = False, **modes: Any
-    ) -> TuningSettings:
+    def _tuning_settings(self, classes: Classes, **modes: Any) -> TuningSettings:
         """Check the parameters. `modes` are the fields of the settings that describe the scores."""
         objective, beta, limit = _read_objective(self.objective)
         if limit and (n_classes := len(classes.array)) > 2:
             raise ValueError(f"objective={self.objective} needs two classes, not {n_classes}.")
-        pos_label, is_minority = self._positive_class(classes)
+        in_fit = classes.counts is not None and classes is not self.__dict__.get("_classes")
+        resuming = self.__sklearn_is_fitted__() and not in_fit
+        scored_class = named = self._named_class(classes, resuming)
+        if resuming and len(classes.array) == 2:
+            scored_class = self._learner.settings.tuning.scored_class
+        elif scored_class is None:
+            scored_class = 1 if classes.totals is None else rare_class(classes.totals)
         return TuningSettings(
             objective=objective,
             parameter=beta,
+            calibrate=check_flag(self.calibrate, "calibrate"),
+            scored_class=scored_class,
             limit=limit,
             threshold=check_threshold(self.threshold),
-            calibrate=check_flag(self.calibrate, "calibrate"),
-            pos_label=pos_label,
-            is_minority=is_minority,
-            rule="ascw" if first_release else "average" if average else "single",
+            follows_rare_class=named is None,
             **modes,
         )
 
     def _reconfigure(self, learner: Any, classes: Classes) -> None:
+        named = self._named_class(classes, resuming=True)
+        if len(classes.array) == 2 and named not in (None, learner.tuner.positive_class[0]):
+            raise ValueError(
+                "pos_label has changed since learning began, and it shapes the model's state. Set "
+                "it back to go on, or refit: call fit, or partial_fit on a clone."
+            )
         super()._reconfigure(learner, classes)  # type: ignore[safe-super]
         learner.end_of_call()  # Tuning that an interrupt put off belongs to the old values.
-        learner.tuner.aim(_read_objective(self.objective)[2], check_threshold(self.threshold))
+        limit, threshold = _read_objective(self.objective)[2], check_threshold(self.threshold)
+        learner.tuner.aim(limit, threshold, follows_rare_class=named is None)
 
     def _review(self, learner: Any, classes: Classes, warned: Warned, final: bool) -> None:
-        if len(classes.array) > 2:
-            return
-        if self.pos_label is None and "majority" not in warned:
-            first, second = learner.class_totals.tolist()
-            total = first + second
-            # Over 60%, by three standard errors.
-            if first > 0 and second > total * (0.6 + 1.5 / math.sqrt(learner.n_rows)):
-                warned["majority"] = 1
-                rare, common = classes.position
-                warn_caller(
-                    f"The positive class is classes_[1], {common!r}, but it is the majority "
-                    f"({second / total:.0%} of the rows). To tune for the rare class, set "
-                    f"pos_label={rare!r}; to keep this one, set pos_label={common!r}."
-                )
+        super()._review(learner, classes, warned, final)
         if isinstance(self.objective, RecallAtPrecision):
             tuner, floor = learner.tuner, self.objective.p
-            # Once for each floor. Format 1 noted the warning as a 1, without its floor.
-            is_news = warned.get("precision") not in (floor, 1)
             settled = final or tuner.tallies[0, 1, 0] >= _POSITIVES_TO_JUDGE
-            if is_news and settled and tuner.precision[0] < floor:
+            if settled and tuner.precision[0] < floor and warned.get("precision") != floor:
                 warned["precision"] = floor
-                warn_caller(  # Programs filter this by its first words.
-                    f"No cut is sure to reach a precision of {floor:g}, going "
-                    "by the rows so far. Using the most precise one, which is sure of "
-                    f"{tuner.precision[0]:.2f}."
+                warn_caller(
+                    f"No threshold is sure to reach a precision of {floor:g}, going by the rows "
+                    f"so far. Using the most precise one, sure of {tuner.precision[0]:.2f}."
                 )
 
     def _tuner(self) -> ThresholdTuner:
@@ -141,7 +133,7 @@ class SelfTuningClassifier(StreamClassifier):
         if not tuner.settings.calibrate:
             return None
         # Scores point to classes_[1], and the tuner's sigmoid to the positive class.
-        return tuner.sigmoids * [1, 1 if tuner.settings.pos_label else -1]
+        return tuner.sigmoids * [1, 1 if tuner.positive_class[-1] else -1]
 
     @available_if(lambda self: self.calibrate)
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
@@ -177,6 +169,9 @@ class SelfTuningClassifier(StreamClassifier):
     @property
     @excludes_learning
     def pos_label_(self) -> Any:
-        """The class that the objective is about, or None if there are more than two."""
-        position = self._tuner().settings.pos_label
+        """The class that the objective is about, or None if there are more than two.
+
+        With ``pos_label=None`` it can change, as a stream shows which class is rare.
+        """
+        position = self._tuner().positive_class[0]
         return list(self._classes.position)[position] if len(self.classes_) == 2 else None

@@ -24,6 +24,7 @@ from skonline._solver.boosting.predictor import Described, Predictor
 from skonline._solver.boosting.settings import BoostSettings
 from skonline._solver.driver import Chunk, Learner
 from skonline._solver.locks import excludes_learning
+from skonline._solver.storage import restore
 
 _MAX_DEPTH = 12
 
@@ -55,8 +56,9 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
         The threshold on the positive class's log-odds: 0 stands for a probability of ½. It may
         change in mid-stream.
     pos_label : int, bool or str, default=None
-        The class that the objective is about, if there are two. None means ``classes_[1]``, and
-        "minority" the rarer one in `fit`. A score above 0 always stands for ``classes_[1]``.
+        The class that the objective is about, if there are two. None means the rare class:
+        one with under a third of the weight so far, or else ``classes_[1]``. "minority" is the
+        class with fewer rows in `fit`. In any case, a score above 0 stands for ``classes_[1]``.
     calibrate : bool, default=False
         Whether to fit a sigmoid to the out-of-sample scores, which adds `predict_proba`.
     categorical : list of str or int, default=None
@@ -189,7 +191,7 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
         return super()._grown_learner(classes)
 
     def _restore_learner(self, exported: dict[str, Any]) -> BoostLearner:
-        return BoostLearner.restore(exported, Schema.from_state(exported["schema"]))
+        return BoostLearner.restore(exported, restore(Schema, exported["schema"]))
 
     def _schema(self) -> Schema:
         return self._learner.layout.schema

@@ -22,6 +22,7 @@ class Classes:
     def __init__(self, array: np.ndarray, counts: list[int] | None = None) -> None:
         self.array = array
         self.counts = counts  # the rows of each class, if they were found among the rows of `fit`
+        self.totals: np.ndarray | None = None  # the weight of each class, which `fit` adds
         self.position: dict[Label, int] = {label: k for k, label in enumerate(array.tolist())}
         in_order = all(label == k for label, k in self.position.items())
         self._are_positions = in_order and array.dtype.kind in "biu"

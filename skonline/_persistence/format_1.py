@@ -84,6 +84,9 @@ def _model(state: dict[str, Any]) -> dict[str, Any]:
     _check_indices(old, settings["slot_order"])
     if settings.get("tuning"):
         _tuner(old["arrays"], settings["tuning"])
+    warned = dict.fromkeys(state.pop("_warned"), 1) | {"scale": state.pop("_tolerance")}
+    if "precision" in warned:  # Format 2 notes the floor that it has warned of.
+        warned["precision"] = settings["tuning"]["limit"]
     waiting = old["waiting"]
     waiting["new_weights"] = waiting.pop("votes")
     waiting["splits"] = waiting["stops"]
@@ -91,7 +94,7 @@ def _model(state: dict[str, Any]) -> dict[str, Any]:
         "n_features_in": n_features,
         "feature_names_in": state.pop("feature_names_in_", None),
         "n_iter": state.pop("n_iter_"),
-        "warned": dict.fromkeys(state.pop("_warned"), 1) | {"scale": state.pop("_tolerance")},
+        "warned": warned,
         "learner": {
             "settings": settings,
             "clock": {key: old["clock"][key] for key in ("rows", "round_start", "round_end")},

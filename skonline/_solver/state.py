@@ -1,6 +1,6 @@
-"""All that a learner has learnt: arrays that its parts own and declare, and its settings.
+"""The arrays that a learner's kernels write to, gathered so that they can be treated alike.
 
-A part declares each array in its class, with all that storing, merging and new classes need::
+A part declares each array in its class, and says how it merges and where its classes lie::
 
     class Counter:
         counts = Array("counts", Merge.SUM, class_axis=0)
@@ -11,15 +11,13 @@ A part declares each array in its class, with all that storing, merging and new 
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import MISSING, dataclass, field, fields, is_dataclass
+from dataclasses import dataclass
 from enum import Enum, auto
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
 _CACHE_LINE = 64
-
-_Record = TypeVar("_Record")
 
 
 class Merge(Enum):
@@ -67,7 +65,9 @@ def aligned(shape: tuple[int, ...], fill: Any = 0, dtype: Any = np.float64) -> n
 
 
 class State(Mapping[str, np.ndarray]):
-    """The arrays of all parts by stored name, for the code that treats them all alike."""
+    """The arrays of all parts of a learner, by their stored names."""
+
+    stored: ClassVar[tuple[str, ...]] = ("arrays",)
 
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
@@ -103,12 +103,13 @@ class State(Mapping[str, np.ndarray]):
             if declared.per_slot == per_slot and (declared.merge in rules or not rules)
         ]
 
-    def export(self) -> dict[str, np.ndarray]:
-        """Return copies of the arrays."""
-        return {name: self[name].copy() for name in self.names()}
+    @property
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The arrays to store. They are set in place, as kernels need them aligned."""
+        return {name: self[name] for name in self.names()}
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """Copy what `export` gave into a new state of the same settings."""
+    @arrays.setter
+    def arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name in self.names():
             check_shape(name, arrays[name], self[name].shape)
             self[name][...] = arrays[name]
@@ -117,28 +118,3 @@ class State(Mapping[str, np.ndarray]):
 def check_shape(name: str, stored: np.ndarray, shape: tuple[int, ...]) -> None:
     if stored.shape != shape:
         raise ValueError(f"The stored array {name!r} has shape {stored.shape}, and not {shape}.")
-
-
-def stored(key: str, default: Any = MISSING, *, derived: bool = False, record: Any = None) -> Any:
-    """Declare a field of a dataclass, with its key in pickles.
-
-    An older pickle may lack the key, so `default` must keep the behaviour from before the field.
-    A `derived` field comes from the data or from our constants, and not from a parameter. `record`
-    is the field's class, if that is a dataclass too.
-    """
-    return field(default=default, compare=not derived, metadata={"key": key, "record": record})
-
-
-def export_record(record: Any) -> dict[str, Any]:
-    """Return a dataclass of `stored` fields as a plain dict."""
-    values = ((each.metadata["key"], getattr(record, each.name)) for each in fields(record))
-    return {key: export_record(value) if is_dataclass(value) else value for key, value in values}
-
-
-def restore_record(cls: type[_Record], exported: Mapping[str, Any]) -> _Record:
-    values = {}
-    for each in fields(cls):  # type: ignore[arg-type]
-        if (key := each.metadata["key"]) in exported:
-            value, inner = exported[key], each.metadata["record"]
-            values[each.name] = restore_record(inner, value) if inner and value else value
-    return cls(**values)

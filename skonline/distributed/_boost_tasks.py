@@ -14,6 +14,7 @@ from skonline._solver.boosting.learner import BoostLearner
 from skonline._solver.boosting.merge import Shard, absorb
 from skonline._solver.driver import Chunk, feed
 from skonline._solver.locks import Locks
+from skonline._solver.storage import restore
 from skonline.distributed._tasks import CATCHING, check_layout
 
 
@@ -41,7 +42,7 @@ class Result(NamedTuple):
 
 
 def restored(exported: dict[str, Any], kind: Any = BoostLearner) -> Any:
-    return kind.restore(exported, Schema.from_state(exported["schema"]))
+    return kind.restore(exported, restore(Schema, exported["schema"]))
 
 
 def joined(first: Any, second: Any) -> Schema:

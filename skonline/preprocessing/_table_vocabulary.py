@@ -14,6 +14,7 @@ from scipy.sparse import csr_matrix
 from skonline._input.table import CATEGORY, DATE, Schema, Table, date_parts, hash_key, read_table
 from skonline._input.table.values import spelling
 from skonline._solver.linear.data.rows import canonical
+from skonline._solver.storage import export, restore
 from skonline._solver.table_rows import NumberColumns, write_rows
 from skonline.preprocessing._fills import Fills
 from skonline.preprocessing._update import Vocabulary
@@ -175,7 +176,7 @@ class TableVocabulary(Vocabulary):
         return {
             "settings": self.settings,
             "n_rows": self.n_rows,
-            "schema": schema.to_state(),
+            "schema": export(schema),
             "samples": fills.samples,
             "fills": fills.values,
             "filled_since": fills.since,
@@ -195,7 +196,7 @@ class TableVocabulary(Vocabulary):
         self.n_shared, self.n_reserved = state["n_shared"], state["n_reserved"]
         self.n_rows, self.many = state["n_rows"], state["many"]
         self.columns = Columns(
-            Schema.from_state(state["schema"]),
+            restore(Schema, state["schema"]),
             Fills(state["samples"], state["fills"], state["filled_since"]),
             dict(zip(state["origin_columns"], state["origins"], strict=True)),
         )

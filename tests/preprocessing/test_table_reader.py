@@ -1,7 +1,6 @@
 """The reader of raw tables, against values written out by hand."""
 
 import datetime as dt
-import json
 import warnings
 from decimal import Decimal
 from zoneinfo import ZoneInfo
@@ -15,6 +14,7 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from skonline._input.table import Schema, category_key, date_parts, hash_key, read_table
+from skonline._solver.storage import export, restore
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -70,7 +70,7 @@ def test_rows_one_by_one_read_as_the_whole(container):
     whole, schema = learn(ROWS), None
     for row in (1, 0, 1, 2, 3):
         table = learn(container([ROWS[row]]), schema)
-        schema = Schema.from_state(json.loads(json.dumps(table.schema.to_state())))
+        schema = restore(Schema, export(table.schema))
         assert_array_equal(table.numbers[0], whole.numbers[row])
         if table.keys:
             assert_array_equal(table.hashes()[0], whole.hashes()[row])

@@ -32,19 +32,6 @@ class Schema:
             tuple(column for column in range(width) if column not in declared),
         )
 
-    def to_state(self) -> dict[str, Any]:
-        return {
-            "names": list(self.names),
-            "named": self.named,
-            "kinds": list(self.kinds),
-            "unchecked": list(self.unchecked),
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        names, kinds, unchecked = (tuple(state[key]) for key in ("names", "kinds", "unchecked"))
-        return cls(names, state["named"], kinds, unchecked)
-
     @cached_property
     def numbers(self) -> list[int]:
         return self._columns_of(NUMBER)

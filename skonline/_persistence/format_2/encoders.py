@@ -1,7 +1,18 @@
-"""From format 2: the encoders."""
+"""From format 2: the encoders, and the schema of a table, which boosting shares."""
 
 from collections.abc import Callable
 from typing import Any
 
+
+def migrate_schema(schema: dict[str, Any]) -> None:
+    for key in ("names", "kinds", "unchecked"):
+        schema[key] = tuple(schema[key])
+
+
+def _table_encoder(state: dict[str, Any]) -> None:
+    if "_vocabulary" in state:
+        migrate_schema(state["_vocabulary"]["schema"])
+
+
 # By the name of a class: the function that changes its state in place.
-MIGRATIONS: dict[str, Callable[[dict[str, Any]], None]] = {}
+MIGRATIONS: dict[str, Callable[[dict[str, Any]], None]] = {"TableEncoder": _table_encoder}

@@ -4,6 +4,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from ..storage import export
 from .categories import FIRST_SLOT, Vocabulary, export_vocabulary, restore_vocabulary
 from .features import Layout, Rows, Schema
 from .forest import export_forest, restore_forest
@@ -33,7 +34,7 @@ class CompactModel(NamedTuple):
     def export(self) -> dict[str, Any]:
         layout, forest, intercept = self.predictor
         return {
-            "schema": layout.schema.to_state(),
+            "schema": export(layout.schema),
             "rated_classes": layout.rated,
             "forest": export_forest(forest),
             "intercept": intercept,

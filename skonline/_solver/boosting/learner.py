@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import expit
 
 from ..driver import Chunk, Learner
-from ..state import Array, Merge, State, export_record, restore_record
-from ..tuning.alerts import PERIOD
+from ..state import Array, Merge, State
+from ..storage import export, fill, restore
 from ..tuning.drift import DriftDetector, round_losses
 from ..tuning.threshold import ThresholdTuner
 from .categories import Categories, ChunkKeys
 from .features import Layout, Rows, Schema
-from .generation import grow_generation, score_rows
+from .generation import grow_generation
 from .model import TWIN, UNCORRECTED, Model
 from .predictor import Described, Predictor, describe
 from .sample import RowStore, Sample, importances
@@ -52,8 +52,7 @@ class BoostLearner(Learner):
         self.layout, self.categories = Layout(schema, self.tasks), Categories(n_classes, self.tasks)
         self.categories.vocabulary = {column: {} for column in schema.categories}
         self.round, self.sample = RowStore(), Sample(settings.max_samples)
-        # Corrections move the scores faster than the quantile of an alert budget can follow.
-        self.model = Model(self.tasks, settings.max_depth, corrects=not self.tuner.has_budget)
+        self.model = Model(self.tasks, settings.max_depth)
         self._predictor: Predictor | None = None
         self._tuning_is_due = False
 
@@ -78,13 +77,13 @@ class BoostLearner(Learner):
             if done == len(chunk.order):
                 return
             n_rows = self.schedule.round_stop - self.n_rows
-            if self.tuner.has_budget:
-                n_rows = min(n_rows, PERIOD - self.n_rows % PERIOD)
             rows = chunk.order[done : done + n_rows]
             weights = chunk.weights[rows] if len(chunk.weights) else np.ones(len(rows))
             self._learn_tile(keys, rows, chunk.labels[rows], weights)
             if self.n_rows == self.schedule.round_stop:
                 self.end_round()
+                if chunk.class_totals is None:  # `fit` has chosen by all its rows.
+                    self.follow_rare_class()
                 self.evict_categories(keys)
             done += len(rows)
             yield len(rows)
@@ -116,10 +115,6 @@ class BoostLearner(Learner):
         slots = self.categories.admit(keys, rows, self.schedule.round_start)
         features = self.layout.fill(keys.X, rows, self.categories.describe(slots, unit))
         scores = self.model.learn(features, labels, np.minimum(weights, _HEAVIEST * unit) / unit)
-        if self.tuner.has_budget and self.model.has_trees:  # A burst cannot wait for the round.
-            self.tuner.record(labels, weights, scores[:, UNCORRECTED].T.copy(), self.n_rows)
-            if (self.n_rows + len(rows)) % PERIOD == 0:
-                self.tuner.tune()
         waiting = {"features": features, "slots": slots, "labels": labels, "weights": weights}
         self.round.append({**waiting, "scores": scores}, LONGEST_ROUND)
         self._predictor = None
@@ -156,6 +151,10 @@ class BoostLearner(Learner):
         elif change is not None:
             self._forget_before(change)
 
+    def follow_rare_class(self) -> None:
+        if self.tuner.follow_rare_class(self.class_totals):
+            self._predictor = None
+
     def evict_categories(self, keys: ChunkKeys | None = None) -> None:
         if (moves := self.categories.evict(self.n_rows)) is not None:
             self.sample.move_slots(moves)
@@ -166,9 +165,8 @@ class BoostLearner(Learner):
         self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, start: int
     ) -> int | None:
         """Learn from a round's scores, by task, kind and row. Return the row of any change."""
-        if not self.tuner.has_budget:
-            self.tuner.record(labels, weights, scores[:, self.model.lane].T.copy(), start)
-            self._tuning_is_due = True
+        self.tuner.record(labels, weights, scores[:, self.model.lane].T.copy(), start)
+        self._tuning_is_due = True
         positive, weights = labels == self.tasks[:, None], weights / self.unit
         self.shrinkage.record(scores[:, UNCORRECTED], scores[:, TWIN], positive, weights)
         self.model.judge_lanes(scores, positive, weights)
@@ -193,18 +191,11 @@ class BoostLearner(Learner):
         """Grow a generation to the side, and switch to it in one step."""
         unit, sample, old = self.unit, self.sample, self.model
         sample.trim(0.0 if self.settings.half_life is None else _FADED * unit)
-        if self.tuner.has_budget:  # Its threshold is a quantile, and must move with the scores.
-            features = yield from sample.features(self.layout, self.categories.pins)
-            before = yield from score_rows(old.forest, old.intercept, features)
         pins, l2 = self.categories.new_pins(unit), self.shrinkage.next_l2()
         features = yield from sample.features(self.layout, pins)
         rows = features, sample.rows["labels"], sample.weights() / unit
         random = np.random.default_rng([self.settings.seed, self.n_rows, 1])
         grown = yield from grow_generation(self.settings, old.forest, *rows, l2, random)
-        if self.tuner.has_budget:
-            after = yield from score_rows(grown.forest, grown.intercept, features)
-            known = sample.rows["times"] < self.schedule.last_generation
-            self.tuner.follow(before[0, known], after[0, known], sample.weights()[known])
         self.model.switch_to(grown)
         self.categories.pins = pins
         self.shrinkage.start_generation(l2)
@@ -253,8 +244,7 @@ class BoostLearner(Learner):
     def predictor(self) -> Predictor:
         if self._predictor is None:
             weights, offsets = self.tuner.mixture()
-            sign = -1.0 if self.tasks.tolist() == [0] else 1.0
-            folded = self.model.folded(sign * weights[:, 0], sign * offsets)
+            folded = self.model.folded(weights[:, 0], offsets)
             self._predictor = Predictor(self.layout, *folded)
         return self._predictor
 
@@ -273,9 +263,9 @@ class BoostLearner(Learner):
 
     def export(self, with_rows: bool = True) -> dict[str, Any]:
         return {
-            "settings": export_record(self.settings),
-            "schema": self.layout.schema.to_state(),
-            "arrays": self.state.export(),
+            "settings": export(self.settings),
+            "schema": export(self.layout.schema),
+            "state": export(self.state),
             "model": self.model.export(),
             "categories": self.categories.export(),
             "sample": self.sample.export(with_rows),
@@ -284,8 +274,8 @@ class BoostLearner(Learner):
 
     @classmethod
     def restore(cls, exported: dict[str, Any], schema: Schema) -> Self:
-        learner = cls(restore_record(BoostSettings, exported["settings"]), schema)
-        learner.state.restore(exported["arrays"])
+        learner = cls(restore(BoostSettings, exported["settings"]), schema)
+        fill(learner.state, exported["state"])
         for name in ("model", "categories", "sample", "round"):
             getattr(learner, name).restore(exported[name])
         return learner

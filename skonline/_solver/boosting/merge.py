@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from ..state import Merge
+from ..storage import export
 from .categories import ChunkKeys
 from .features import Schema
 from .learner import BoostLearner
@@ -20,13 +21,16 @@ class Shard(BoostLearner):
         self.settings = replace(self.settings, seed=self.settings.seed + ((1 + number) << 32))
         for name in self.state.names(Merge.SUM):
             self.state[name][...] = 0
-        self._first_row, self._arrays = self.n_rows, self.state.export()
+        self._first_row, self._arrays = self.n_rows, export(self.state.arrays)
         self._counts, self._totals = self.categories.counts.copy(), self.categories.totals.copy()
 
     def grow(self) -> Iterator[int]:
         yield from ()
 
     def evict_categories(self, keys: ChunkKeys | None = None) -> None:
+        pass
+
+    def follow_rare_class(self) -> None:
         pass
 
     def _forget_before(self, change: int) -> None:
@@ -64,6 +68,7 @@ def absorb(learner: BoostLearner, result: BoostLearner, schema: Schema) -> None:
 def catch_up(learner: BoostLearner) -> None:
     """Do what has fallen due in a model while its shards were learning."""
     learner.tuner.forget_alerts()  # Its account holds none of the shards' rows.
+    learner.follow_rare_class()
     learner.evict_categories()
     learner.schedule.notice_classes(learner.class_rows)
     if learner.schedule.generation_is_due:

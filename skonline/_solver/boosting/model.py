@@ -21,8 +21,8 @@ UNCORRECTED, TWIN = 0, WIDTH
 class Model:
     """The forest and the intercept have two outputs for each task: its own, then its twin's."""
 
-    def __init__(self, tasks: np.ndarray, depth: int, corrects: bool = True) -> None:
-        self.tasks, self._corrects = tasks, corrects
+    def __init__(self, tasks: np.ndarray, depth: int) -> None:
+        self.tasks = tasks
         self.lane_losses = np.zeros(WIDTH)
         self._start(new_forest(2 * len(tasks), 0, depth), np.zeros(2 * len(tasks)), 0)
         self.expect(np.zeros(tasks.max() + 1))
@@ -47,7 +47,7 @@ class Model:
     @property
     def lane(self) -> int:
         """The lane that predicts."""
-        return int(self.lane_losses.argmin()) if self._corrects else UNCORRECTED
+        return int(self.lane_losses.argmin())
 
     def learn(self, features: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> np.ndarray:
         """Correct the leaves. Return the rows' scores from before, by task, kind and row."""

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..driver import Chunk, Learner
-from ..state import export_record, restore_record, stored
+from ..storage import export, fill, restore
 from .active_set import ActiveSet
 from .covariance.storage import Storage, factor_shape
 from .data.buffers import count_entries
@@ -39,9 +39,9 @@ _DIRECT_WEIGHTS = 1 << 21
 class Clock:
     """Positions in the stream, in rows."""
 
-    rows: int = stored("rows", 0)
-    round_start: int = stored("round_start", 0)
-    round_end: int = stored("round_end", 0)
+    rows: int = 0
+    round_start: int = 0
+    round_end: int = 0
 
 
 class LinearLearner(Learner):
@@ -116,7 +116,8 @@ class LinearLearner(Learner):
 
     @property
     def class_totals(self) -> np.ndarray:
-        return self.class_counts.totals[:-1]
+        """Each class's weight in the whole stream, whatever the half-life."""
+        return (self.class_counts.totals + self.class_counts.forgotten)[:-1]
 
     @property
     def active_set(self) -> ActiveSet | None:
@@ -203,7 +204,7 @@ class LinearLearner(Learner):
 
     def _decay(self, factor: float) -> None:
         if self._counting:
-            self.class_counts.totals[:] *= factor
+            self.class_counts.decay(factor)
         if self.covariance.full:  # A diagonal one decays lazily instead.
             self.covariance.full.decay(factor)
 
@@ -229,6 +230,7 @@ class LinearLearner(Learner):
         new = type(self)(settings)
         copy_learners(self.state, new.state, moves, but=(new.tuner, new.class_counts))
         new.class_counts.totals[np.append(positions, -1)] = self.class_counts.totals
+        new.class_counts.forgotten[np.append(positions, -1)] = self.class_counts.forgotten
         waiting = self.reader.export()
         new.reader.restore(waiting | {"labels": positions[waiting["labels"]]})
         if new.scaler and self.scaler:
@@ -273,19 +275,19 @@ class LinearLearner(Learner):
 
     def export(self) -> dict[str, Any]:
         return {
-            "settings": export_record(self.settings),
-            "clock": export_record(self.clock),
-            "arrays": self.state.export(),
+            "settings": export(self.settings),
+            "clock": export(self.clock),
+            "state": export(self.state),
             "waiting": self.reader.export(),
             "scaler": self.scaler.export() if self.scaler else None,
         }
 
     @classmethod
     def restore(cls, exported: dict[str, Any]) -> Self:
-        learner = cls(restore_record(cls.settings_class, exported["settings"]))
-        learner.state.restore(exported["arrays"])
+        learner = cls(restore(cls.settings_class, exported["settings"]))
+        fill(learner.state, exported["state"])
         learner.reader.restore(exported["waiting"])
         if learner.scaler:
             learner.scaler.restore(exported["scaler"])
-        learner.clock = restore_record(Clock, exported["clock"])
+        learner.clock = restore(Clock, exported["clock"])
         return learner

@@ -1,31 +1,29 @@
 """What an estimator tells any linear learner. Fields are named after the parameters behind them."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
-
-from ..state import stored
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearSettings:
     """What shapes the state, and so cannot change in mid-stream. Each learner adds its own."""
 
-    n_features: int = stored("n_features")
-    n_classes: int = stored("n_classes")
-    prior: str = stored("prior", "unit")
-    covariance: str = stored("covariance")
-    fit_intercept: bool = stored("fit_intercept")
-    batch_size: int = stored("batch_size")
-    half_life: float | None = stored("half_life")
+    n_features: int
+    n_classes: int
+    prior: str = "unit"
+    covariance: str
+    fit_intercept: bool
+    batch_size: int
+    half_life: float | None
     # From the warm-up: the columns that have a full covariance, in the order of their slots.
-    block: np.ndarray | None = stored("block", None, derived=True)
-    like_text: bool | None = stored("like_text", None, derived=True)
+    block: np.ndarray | None = field(default=None, compare=False)
+    like_text: bool | None = field(default=None, compare=False)
     # Of the means and the diagonal variances. "float32" halves what a pass over text must fetch.
-    dtype: str = stored("dtype", "float64", derived=True)
+    dtype: str = field(default="float64", compare=False)
     # How columns get their slots: "direct", "grouped" or "first_seen". A new learner chooses.
-    slot_order: str | None = stored("slot_order", None, derived=True)
+    slot_order: str | None = field(default=None, compare=False)
 
     def for_data(self, like_text: bool) -> Self:
         """Settle the options that go by whether the data is like text."""
@@ -74,7 +72,7 @@ class LinearSettings:
 class LossParameters:
     """What a mistake costs. This may change from call to call."""
 
-    C: float | None = stored("C")  # None leaves it to the learner
+    C: float | None  # None leaves it to the learner
     # By class, or a scheme that `row_costs` knows.
-    class_weight: np.ndarray | str = stored("class_weight")
-    loss: str = stored("loss", "squared_hinge")
+    class_weight: np.ndarray | str
+    loss: str = "squared_hinge"

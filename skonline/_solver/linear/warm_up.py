@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..driver import Chunk, Learner
-from ..state import export_record, restore_record, stored
+from ..storage import export, restore
 from .data.profile import Profile, profile_of
 from .data.sample import RowSample
 from .learner import LinearLearner
@@ -30,12 +30,12 @@ class _Rows(NamedTuple):
 class _Call:
     """Kept rows that came on the same terms."""
 
-    labels: np.ndarray = stored("labels")
-    weights: np.ndarray = stored("weights")
-    first_pass: bool = stored("first_pass")
-    class_totals: np.ndarray | None = stored("class_totals")
-    loss_parameters: LossParameters = stored("loss_parameters", record=LossParameters)
-    ends_fit: bool = stored("ends_fit", False)
+    labels: np.ndarray
+    weights: np.ndarray
+    first_pass: bool
+    class_totals: np.ndarray | None
+    loss_parameters: LossParameters
+    ends_fit: bool = False
 
     def with_classes(self, positions: np.ndarray, n_classes: int) -> Self:
         def widened(by_class: Any) -> Any:
@@ -187,20 +187,20 @@ class WarmUp(Learner):
         # The outcome of `fit` is stored, so that it stays as it is in later releases.
         fitted = bool(self._calls) and self._calls[-1].ends_fit
         return {
-            "settings": export_record(self.settings),
+            "settings": export(self.settings),
             "model": self.model.export() if self.model else None,
             "copy": self.for_reading().export() if fitted else None,
             "sample": self._sample.export(),
-            "calls": [export_record(call) for call in self._calls],
+            "calls": [export(call) for call in self._calls],
         }
 
     @classmethod
     def restore(cls, kind: type[LinearLearner], exported: dict[str, Any]) -> Self:
-        learner = cls(kind, restore_record(kind.settings_class, exported["settings"]))
+        learner = cls(kind, restore(kind.settings_class, exported["settings"]))
         learner.model = exported["model"] and kind.restore(exported["model"])
         learner._copy = exported["copy"] and kind.restore(exported["copy"])
         learner._sample.restore(exported["sample"])
-        learner._calls = [restore_record(_Call, call) for call in exported["calls"]]
+        learner._calls = [restore(_Call, call) for call in exported["calls"]]
         return learner
 
 

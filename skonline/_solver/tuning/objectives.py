@@ -8,8 +8,8 @@ import numpy as np
 _Z = 1.645
 
 FLOOR = "recall_at_precision"
-# The budgets for alerts, and whether each counts the positive rows too.
-BUDGETS = {"recall_at_alert_rate": True, "recall_at_fpr": False}
+# The objectives that limit the rate of alerts, and whether each counts the positive rows too.
+ALERT_RATES = {"recall_at_alert_rate": True, "recall_at_fpr": False}
 
 
 class Counts(NamedTuple):
@@ -58,12 +58,12 @@ def merit(objective: str, parameter: float, counts: Counts, row_weight: np.ndarr
     """Return what a threshold at each edge is judged by. The areas leave that to F1."""
     if objective == "balanced_accuracy":
         return balanced_accuracy(counts)
-    # Any threshold that keeps a floor or a budget beats all others, and of these the nearest wins.
+    # Any threshold that keeps a floor or a rate beats all others, and of these the nearest wins.
     if objective == FLOOR:
         assured = assured_precision(counts, row_weight)
         return np.where(assured >= parameter, recall(counts), assured - 1)
-    if objective in BUDGETS:
-        counted = BUDGETS[objective]
+    if objective in ALERT_RATES:
+        counted = ALERT_RATES[objective]
         alerts = counts.false_positives + counted * counts.true_positives
         rate = _ratio(alerts, counts.negatives + counted * counts.positives)
         return np.where(rate <= parameter, recall(counts), -rate)

@@ -1,18 +1,17 @@
 """The threshold tuner: from out-of-sample scores, the members' weights and the thresholds."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
 
-from ..state import Array, Merge, State, stored
+from ..state import Array, Merge, State
 from . import objectives
 from .alerts import PERIOD, AlertAccount
 from .calibration import edge_of_precision, fit_sigmoid, pool_members
 from .choice import mean_edge, middle_of_best, occupied_edges, soft_weights
-from .histogram import Grid, bins_of, mirrored, record, transported, upper_quantiles
-from .objectives import AREAS, BUDGETS, FLOOR
+from .histogram import Grid, bins_of, mirrored, record, upper_quantiles
+from .objectives import ALERT_RATES, AREAS, FLOOR
 
 # Rows of each side that a task needs before its histograms are believed.
 _FEWEST_ROWS = 5
@@ -27,42 +26,55 @@ _WILD_SCORE = 100.0
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TuningSettings:
-    objective: str = stored("objective")
-    parameter: float = stored("parameter")  # β, for F-beta
-    # The next two are those that the stream began with: see `ThresholdTuner.aim`.
-    limit: float = stored("limit", 0.0, derived=True)  # the floor on precision, or a budget's rate
-    threshold: float | None = stored("threshold", derived=True)  # None to tune it
-    calibrate: bool = stored("calibrate")
-    pos_label: int = stored("pos_label")  # a position among the classes
-    is_minority: bool = stored("is_minority", False, derived=True)  # whether counts chose it
-    # "average" mixes the members, and "single" takes one. "ascw" takes one too, at its best edge
-    # and with the classes' scores left unscaled, as every model of format 1 does.
-    rule: str = stored("rule", "ascw", derived=True)
-    score_unit: float = stored("score_unit", 1.0, derived=True)  # 1 for margins, 4 for log-odds
-    only_hinge: bool = stored("only_hinge", False, derived=True)  # the loss of all members
+    """What a tuner is asked for, and what the scores that it gets are like."""
+
+    objective: str
+    parameter: float  # β, for F-beta
+    calibrate: bool
+    # The class that the members' scores point to, as a position among two classes.
+    scored_class: int = field(compare=False)
+    # The next three are those that the stream began with: see `ThresholdTuner.aim`.
+    limit: float = field(default=0.0, compare=False)  # the floor on precision, or an alert rate
+    threshold: float | None = field(default=None, compare=False)  # None to tune it
+    follows_rare_class: bool = field(default=False, compare=False)
+    # Whether the members are averaged. If not, the best one predicts.
+    averages: bool = field(default=False, compare=False)
+    # As in ASCW: members are ranked exactly at the fixed threshold, and scores are not scaled.
+    as_published: bool = field(default=False, compare=False)
+    score_unit: float = field(default=1.0, compare=False)  # 1 for margins, 4 for log-odds
+    only_hinge: bool = field(default=False, compare=False)  # the loss of all members
     # The last members, which follow each row so closely that their scores promise too few alerts.
-    n_drifting: int = stored("n_drifting", 0, derived=True)
+    n_drifting: int = field(default=0, compare=False)
 
     def for_more_classes(self) -> Self:
         """Drop the positive class, which is for two classes only."""
-        return replace(self, pos_label=1, is_minority=False)
+        return replace(self, scored_class=1, follows_rare_class=False)
 
     @property
     def grid(self) -> Grid:
-        if self.rule == "ascw":
+        if self.as_published:
             return Grid(float(self.threshold or 0.0), self.score_unit)
         return Grid(0.0, self.score_unit, self.only_hinge)
+
+
+def rare_class(class_totals: np.ndarray) -> int:
+    """Return 0 if the first of two classes has under a third of the weight, but some; else 1."""
+    first, second = class_totals.tolist()
+    return int(not 0 < 2 * first < second)
 
 
 class ThresholdTuner:
     """Serves any model that scores each task with one or more members.
 
-    A task is one of `positive_class` against the rest. Its final score is
+    A task is one class against the rest, and two classes make one task. Its final score is
 
         scale · (Σ member's weight · member's score − threshold)
 
     The scale is 1 for a lone task. Among several it makes the scores comparable: log-odds, over
     the root of the class's frequency.
+
+    A stream may show late which of two classes is rare. The members then keep their weights, and
+    the tuner negates their scores, so that its own arrays are always about `positive_class`.
     """
 
     # By task, side (negative, positive), member and bin.
@@ -71,6 +83,8 @@ class ThresholdTuner:
     tallies = Array("tallies", Merge.SUM, class_axis=0)
     # The limit and the fixed threshold (or NaN) that are in force.
     target = Array("target", Merge.COPY)
+    # By task: the class that the objective is about.
+    positive_class = Array("positive_class", Merge.COPY, class_axis=0, dtype=np.int64)
     member_weights = Array("member_weights", class_axis=0)
     thresholds = Array("thresholds", class_axis=0)
     scales = Array("scales", class_axis=0)
@@ -81,14 +95,16 @@ class ThresholdTuner:
     sigmoids = Array("sigmoids", class_axis=0)
 
     def __init__(
-        self, settings: TuningSettings, state: State, positive_class: np.ndarray, n_members: int
+        self, settings: TuningSettings, state: State, scored_classes: np.ndarray, n_members: int
     ) -> None:
-        self.settings, self.positive_class = settings, positive_class
+        """`scored_classes`, of shape (n_tasks,), has the class that each task's scores point to."""
+        self.settings, self._first_scored = settings, int(scored_classes[0])
         self._grid, self.bins = settings.grid, bins_of(settings.grid)
-        n_tasks, middle = len(positive_class), np.arange(n_members) == n_members // 2
+        n_tasks, middle = len(scored_classes), np.arange(n_members) == n_members // 2
         state.add(self, "histograms", (n_tasks, 2, n_members, self._grid.n_bins))
         state.add(self, "tallies", (n_tasks, 2, 2))
         state.add(self, "target", (2,))
+        state.add(self, "positive_class", (n_tasks,), fill=scored_classes)
         state.add(self, "member_weights", (n_tasks, n_members), fill=middle)
         state.add(self, "thresholds", (n_tasks,), fill=settings.threshold or 0.0)
         state.add(self, "scales", (n_tasks,), fill=1.0)
@@ -96,23 +112,28 @@ class ThresholdTuner:
         state.add(self, "precision", (1,), fill=np.nan)
         state.add(self, "sigmoids", (n_tasks, 2), fill=np.array([1.0, 0.0]))
         self._account = None
-        if settings.objective in BUDGETS:
-            self._account = AlertAccount(state, BUDGETS[settings.objective], n_members, self.bins)
-        self.aim(settings.limit, settings.threshold)
+        if settings.objective in ALERT_RATES:
+            self._account = AlertAccount(
+                state, ALERT_RATES[settings.objective], n_members, self.bins
+            )
+            if settings.threshold is None:
+                self.thresholds[:] = self._silent_threshold
+        self.aim(settings.limit, settings.threshold, settings.follows_rare_class)
 
     @staticmethod
     def bytes_per_learner(settings: TuningSettings) -> int:
         return 16 * settings.grid.n_bins
 
-    def aim(self, limit: float, threshold: float | None) -> None:
+    def aim(self, limit: float, threshold: float | None, follows_rare_class: bool) -> None:
         """Set the floor or the rate, and any fixed threshold, from the next tuning on."""
+        self.follows_rare_class = follows_rare_class
         if limit != self.limit:
             self.precision[0] = np.nan
             self.forget_alerts()
         self.target[:] = limit, np.nan if threshold is None else threshold
 
     def forget_alerts(self) -> None:
-        """Under a budget, let go of any debt or credit, from the next tuning on."""
+        """Under an alert rate, let go of any debt or credit, from the next tuning on."""
         if self._account:
             self._account.reset()
 
@@ -125,22 +146,54 @@ class ThresholdTuner:
         return None if np.isnan(self.target[1]) else float(self.target[1])
 
     @property
-    def has_budget(self) -> bool:
-        return self._account is not None
+    def negates_scores(self) -> bool:
+        """Whether the positive class is the one that the members' scores point away from."""
+        return bool(self.positive_class[0] != self._first_scored)
 
     @property
     def best_member(self) -> int:
         return int(self.member_weights.sum(axis=0).argmax())
 
     def mixture(self) -> tuple[np.ndarray, np.ndarray]:
-        """Return weights by task and member, and offsets by task, that make the final scores."""
-        return self.scales[:, None] * self.member_weights, -self.scales * self.thresholds
+        """Return weights (n_tasks, n_members) and offsets (n_tasks,) that give the final scores.
+
+        For two classes these point to the second one, whichever is positive.
+        """
+        weights, offsets = (
+            self.scales[:, None] * self.member_weights,
+            -self.scales * self.thresholds,
+        )
+        if len(offsets) > 1:
+            return weights, offsets
+        return weights * (2 * self._first_scored - 1), offsets * (2 * self.positive_class - 1)
+
+    def follow_rare_class(self, class_totals: np.ndarray) -> bool:
+        """Make the rare class positive, unless one was named. Return whether that is a change."""
+        if not self.follows_rare_class or rare_class(class_totals) == self.positive_class[0]:
+            return False
+        self.positive_class[0] = 1 - self.positive_class[0]
+        self.histograms[0] = mirrored(self.histograms[0], self.bins)
+        self.tallies[0] = self.tallies[0, ::-1].copy()
+        self.precision[0] = np.nan
+        self.forget_alerts()
+        self.tune()
+        return True
+
+    def weight_before_change(self, class_totals: np.ndarray) -> float:
+        """Return a weight of further rows below which `follow_rare_class` changes nothing."""
+        if not self.follows_rare_class:
+            return np.inf
+        first, second = class_totals.tolist()
+        is_settled = first > 0 and rare_class(class_totals) == self.positive_class[0]
+        return abs(second - 2 * first) / 2 if is_settled else 0.0
 
     def record(
         self, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray, n_before: int
     ) -> None:
         """Count rows from `n_before` on. Overwrites `scores`, a lane array by row and pack."""
         counted = self.histograms, self.tallies, self.positive_class, self._grid
+        if self.negates_scores:
+            np.negative(scores, out=scores)
         if not self._account:
             record(*counted, labels, weights, scores, n_before)
             return
@@ -151,24 +204,11 @@ class ThresholdTuner:
             self._account.record(self.limit, is_positive, weights[rows], by_member[rows])
             record(*counted, labels[rows], weights[rows], scores[rows], n_before + rows.start)
             if rows.stop == start + PERIOD:
-                self._account.end_of_period(self.limit, self.histograms[0])
+                self._account.end_of_period(self._rate_thresholds(self._account))
 
     def decay(self, factor: float) -> None:
         self.histograms[:] *= factor
         self.tallies[..., 1] *= factor**2
-        if self._account:
-            self._account.settled[:] *= factor
-
-    def follow(self, old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> None:
-        """Under a budget, carry the histograms over to a model that has changed at a stroke.
-
-        `old` and `new` are its scores before and after, by row, for rows that it had learnt both
-        times. Those are in sample, so only their move is used.
-        """
-        if self._account and weights.any():
-            moved = partial(transported, bins=self.bins, old=old, new=new, weights=weights)
-            self._account.move(self.limit, self.histograms[0], moved)
-            self.tune()
 
     def inherit(self, old: "ThresholdTuner", positions: np.ndarray) -> None:
         """Go on from a tuner of fewer classes, whose class k is now at ``positions[k]``.
@@ -181,7 +221,7 @@ class ThresholdTuner:
             other = positions[1 - old.positive_class[0]]
             self.histograms[other] = mirrored(old.histograms[0], self.bins)
             self.tallies[other] = old.tallies[0, ::-1]
-        self.aim(old.limit, old.threshold)
+        self.aim(old.limit, old.threshold, follows_rare_class=False)
         self.tune()
 
     def tune(self) -> None:
@@ -193,41 +233,49 @@ class ThresholdTuner:
         # By task and member.
         levels = np.full(self.member_weights.shape, self.threshold or 0.0)
         if self._account and self.threshold is None:
-            self._meet_budget(self._account, ready[0], levels)
+            self._meet_rate(self._account, ready[0], levels)
         elif ready.any():
             self._choose(ready if not ready.all() else slice(None), row_weights, levels)
         self.thresholds[:] = (self.member_weights * levels).sum(axis=1)
         if self.threshold is not None:
             self.thresholds[:] = self.threshold  # to the last digit
-        if self.settings.rule != "ascw":
-            if self.settings.calibrate or len(ready) > 1:
-                self._calibrate(ready, row_weights, levels)
-        elif self.settings.calibrate:
-            self._calibrate_as_ascw(ready, row_weights)
+        scales_classes = len(ready) > 1 and not self.settings.as_published
+        if self.settings.calibrate or scales_classes:
+            self._calibrate(ready, row_weights, levels, scales_classes)
 
     def _take(self, member: int) -> None:
         self.member_weights[:] = np.arange(len(self.member_scores)) == member
 
-    def _meet_budget(self, account: AlertAccount, ready: bool, levels: np.ndarray) -> None:
-        if self.tallies[0, 0, 0] >= _FEWEST_ROWS:  # A quantile needs no positive rows.
-            levels[0] = account.thresholds(self.limit, self.histograms[0])
+    def _meet_rate(self, account: AlertAccount, ready: bool, levels: np.ndarray) -> None:
+        levels[0] = self._rate_thresholds(account)
         if ready:
             recalls = self.member_scores[:] = account.recalls(self.limit, self.histograms[0])
             self._take(int(middle_of_best(recalls[: len(recalls) - self.settings.n_drifting])))
+
+    def _rate_thresholds(self, account: AlertAccount) -> np.ndarray:
+        # A quantile needs no positive rows. Without negative ones, any row may score as positive.
+        if self.tallies[0, 0, 0] < _FEWEST_ROWS:
+            return np.full(len(self.member_scores), self._silent_threshold)
+        return account.thresholds(self.limit, self.histograms[0])
+
+    @property
+    def _silent_threshold(self) -> float:
+        """A threshold that no ordinary score reaches."""
+        return _WILD_SCORE * self.settings.score_unit
 
     def _choose(
         self, tasks: np.ndarray | slice, row_weights: np.ndarray, levels: np.ndarray
     ) -> None:
         """Weigh the members for these tasks, and write each one's threshold into `levels`."""
-        objective, rule, edges = self.settings.objective, self.settings.rule, self.bins.edges
+        objective, edges = self.settings.objective, self.bins.edges
         negatives, positives = self.histograms[tasks, 0], self.histograms[tasks, 1]
         counts = objectives.count_above(negatives, positives)
         # At a precision of p, false alarms make up a share p of its variance. They may weigh far
         # more than hits, if negative rows were sampled.
-        share = 0.0 if rule == "ascw" else self.limit if objective == FLOOR else 0.5
+        share = self.limit if objective == FLOOR else 0.5
         row_weight = row_weights[tasks] @ (share, 1 - share)
         n_positives = counts.positives[:, 0, 0] / np.where(row_weight > 0, row_weight, np.inf)
-        is_promise = objective == FLOOR or objective in BUDGETS
+        is_promise = objective == FLOOR or objective in ALERT_RATES
         parameter = self.limit if is_promise else self.settings.parameter
         merit = objectives.merit(objective, parameter, counts, row_weight[:, None, None])
 
@@ -235,7 +283,7 @@ class ThresholdTuner:
         if self.threshold is not None:
             chosen = np.full(merit.shape[:2], np.abs(edges - self.threshold).argmin())
             scores = merit[..., chosen[0, 0]]
-        elif rule == "ascw" or is_promise:
+        elif is_promise:
             chosen, scores = middle_of_best(merit), merit.max(axis=-1)
             levels[tasks] = edges[chosen]
         else:
@@ -245,7 +293,7 @@ class ThresholdTuner:
             scores, log_breadth = AREAS[objective](negatives, positives), 0.0
 
         self.member_scores[:] = np.maximum(scores.mean(axis=0), 0.0)
-        if rule == "average" and not is_promise:
+        if self.settings.averages and not is_promise:
             drifts = np.arange(scores.shape[1])[::-1] < self.settings.n_drifting
             log_prior = log_breadth - _DRIFT_HANDICAP * drifts
             self.member_weights[tasks] = soft_weights(scores, log_prior, n_positives)
@@ -256,13 +304,15 @@ class ThresholdTuner:
             at_edge = 0, best, chosen[0, best]
             self.precision[0] = assured[at_edge]
             too_few_rows = assured[at_edge] < self.limit <= objectives.precision(counts)[at_edge]
-            if too_few_rows and rule != "ascw" and self.threshold is None and row_weights[0, 1]:
+            if too_few_rows and self.threshold is None and row_weights[0, 1]:
                 tame = np.abs(self.bins.centres) <= _WILD_SCORE * self.settings.score_unit
                 rows = self.histograms[0, :, best] * tame / row_weights[0, 1]
                 edge = edge_of_precision(rows, self.bins.centres, self.limit)
                 levels[0, best] = max(levels[0, best], edges[edge])
 
-    def _calibrate(self, ready: np.ndarray, row_weights: np.ndarray, levels: np.ndarray) -> None:
+    def _calibrate(
+        self, ready: np.ndarray, row_weights: np.ndarray, levels: np.ndarray, scales_classes: bool
+    ) -> None:
         """Fit each task's sigmoid to its members' scores, aligned with their average."""
         (centres, edges, _), unit = self.bins, self.settings.score_unit
         # Counted in positive rows, if there are any.
@@ -278,7 +328,7 @@ class ThresholdTuner:
             known_slope = 0.0 if shows_slope else _USUAL_SLOPE / unit
             self.sigmoids[task] = fit_sigmoid(counts[task], centres, known_slope)
         self.sigmoids[:, 1] += self.sigmoids[:, 0] * self.thresholds
-        if len(ready) > 1:
+        if scales_classes:
             sides = counts.sum(axis=-1) + 1.0
             if self.threshold is None:
                 self._raise_idle_thresholds(ready, sides[:, 1] / sides.sum(axis=1))
@@ -299,14 +349,8 @@ class ThresholdTuner:
 
     def _stretches(self) -> np.ndarray:
         """Return the spread of the average's negative scores over that of each member's."""
-        if self.settings.rule != "average":
+        if not self.settings.averages:
             return np.ones_like(self.member_weights)
         high, low = (upper_quantiles(self.histograms[:, 0], self.bins, q) for q in (0.25, 0.75))
         spreads = np.maximum(high - low, 1e-12)
         return (self.member_weights * spreads).sum(axis=1, keepdims=True) / spreads
-
-    def _calibrate_as_ascw(self, ready: np.ndarray, row_weights: np.ndarray) -> None:
-        for task in np.flatnonzero(ready & (row_weights[:, 1] > 0)):
-            counts = self.histograms[task, :, self.best_member] / row_weights[task, 1]
-            slope, intercept = fit_sigmoid(counts, self.bins.centres, 0.0)
-            self.sigmoids[task] = slope, intercept + slope * self.thresholds[task]

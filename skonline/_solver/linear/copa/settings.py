@@ -1,19 +1,18 @@
 """The settings of COPA's learner."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
-from ...state import stored
 from ..settings import LinearSettings
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class COPASettings(LinearSettings):
-    margin: str = stored("margin")  # "auto" until the warm-up settles it
-    average: bool = stored("average")
-    tune_offsets: bool = stored("tune_offsets")
+    margin: str  # "auto" until the warm-up settles it
+    average: bool
+    tune_offsets: bool
     # The scores that are kept for each class, to tune the offsets on. A new learner chooses.
-    store_depth: int | None = stored("store_depth", None, derived=True)
+    store_depth: int | None = field(default=None, compare=False)
 
     def for_data(self, like_text: bool) -> Self:
         by_data = "absolute" if like_text else "relative"

@@ -1,10 +1,12 @@
 """The confidence-weighted learner: members with their own costs, for each one-against-rest task."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 
+from ...driver import Chunk
 from ...jit.simd import pack_shape
 from ...tuning.threshold import ThresholdTuner
 from ..active_set import ActiveSet
@@ -38,13 +40,16 @@ class CWLearner(LinearLearner):
     def __init__(self, settings: CWSettings) -> None:
         super().__init__(settings)
         state, tuning = self.state, settings.tuning
-        pos_label = tuning.pos_label if tuning else 1
-        tasks = np.array([pos_label]) if settings.n_classes == 2 else np.arange(settings.n_classes)
+        scored_class = tuning.scored_class if tuning else 1
+        tasks = (
+            np.array([scored_class]) if settings.n_classes == 2 else np.arange(settings.n_classes)
+        )
         self._members = new_members(settings, tasks)
+        # The same, but the rows of the class that the scores point away from cost more.
+        self._mirrored_members = self._members._replace(costs=self._members.costs[::-1].copy())
         self.mixed = new_members_array() if settings.members == "mixed" else None
         # By task and member.
         self._learners = np.arange(math.prod(self.packs)).reshape(len(tasks), -1)
-        self._sign = -1.0 if settings.n_classes == 2 and pos_label == 0 else 1.0
 
         self.budget = None
         if size := settings.budget:
@@ -54,6 +59,8 @@ class CWLearner(LinearLearner):
         self.tuner = ThresholdTuner(tuning, state, tasks, settings.n_costs) if tuning else None
         self._has_rounds = bool(self.budget or settings.half_life or settings.solver == "batch")
         self._tuning_is_due = False
+        # The largest weight in this call. None in `fit`, whose positive class is already known.
+        self._heaviest: float | None = 1.0
         self._trace = new_trace(0, self.packs)
         self._batch, self._dual = new_batch(0, 0), new_dual(0, 0, 0)
 
@@ -130,7 +137,9 @@ class CWLearner(LinearLearner):
         if len(self._trace.scores) < n_rows:
             self._trace = new_trace(len(tile.labels), self.packs)
         used, trace = self.budget.narrow(tile, n_rows) if self.budget else tile, self._trace
-        model = self._members, self._loss(n_before), self._covariance()
+        is_mirrored = self.tuner is not None and self.tuner.negates_scores
+        members = self._mirrored_members if is_mirrored else self._members
+        model = members, self._loss(n_before), self._covariance()
         if self.settings.solver == "row":
             learn_rows(*model, self.weights.mean, used, n_rows, trace)
         else:
@@ -147,14 +156,27 @@ class CWLearner(LinearLearner):
         if first > limit:  # The step ends inside a round, whose rows the last tuning must not see.
             self.end_of_call()
             return first
-        # Tuning does not change the learning, so a step can pass over rounds that only tune.
-        return first if self._has_rounds else limit - (limit - first) % self.settings.batch_size
+        if self._has_rounds:
+            return first
+        # Tuning does not change the learning, so a step can pass over rounds that only tune, as
+        # long as none of them can change the positive class.
+        if self.tuner and self._heaviest is not None:
+            n_rows = self.tuner.weight_before_change(self.class_totals) / self._heaviest
+            limit = int(max(first, min(limit, self.clock.rows + n_rows)))
+        return limit - (limit - first) % self.settings.batch_size
 
     def end_of_round(self) -> None:
         if self.budget:
             self.select()
         super().end_of_round()
         self._tuning_is_due = True
+        if self.tuner and self._heaviest is not None:
+            self.tuner.follow_rare_class(self.class_totals)
+
+    def learn(self, chunk: Chunk) -> Iterator[int]:
+        is_fit = chunk.class_totals is not None
+        self._heaviest = None if is_fit else chunk.weights.max() if len(chunk.weights) else 1.0
+        return super().learn(chunk)
 
     def select(self, fill: bool = False) -> None:
         assert self.budget is not None
@@ -222,8 +244,8 @@ class CWLearner(LinearLearner):
         n_tasks = len(self._learners)
         weights, offsets = self.tuner.mixture() if self.tuner else (np.ones((n_tasks, 1)), 0.0)
         members = np.flatnonzero(weights.any(axis=0))
-        coefficients = self._sign * weights.take(members, axis=1)
-        offsets = np.zeros(n_tasks) + self._sign * offsets
+        coefficients = weights.take(members, axis=1)
+        offsets = np.zeros(n_tasks) + offsets
         return Readout(self._learners.take(members, axis=1), coefficients, offsets)
 
     def used_slots(self) -> np.ndarray:

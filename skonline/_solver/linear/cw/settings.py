@@ -5,21 +5,20 @@ from typing import Self
 
 import numpy as np
 
-from ...state import stored
 from ...tuning.threshold import TuningSettings
 from ..settings import LinearSettings
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class CWSettings(LinearSettings):
-    solver: str = stored("solver")
-    max_features: int | None = stored("max_features")
-    feature_groups: np.ndarray | None = stored("feature_groups")  # numbered from 0
-    n_blocks: int = stored("n_blocks")
+    solver: str
+    max_features: int | None
+    feature_groups: np.ndarray | None  # numbered from 0
+    n_blocks: int
     # The ensemble. Without tuning there is one member, whose costs are 1.
-    n_costs: int = stored("n_costs", 1)
-    members: str = stored("members", "costs")
-    tuning: TuningSettings | None = stored("tuning", None, record=TuningSettings)
+    n_costs: int = 1
+    members: str = "costs"
+    tuning: TuningSettings | None = None
 
     def for_data(self, like_text: bool) -> Self:
         # Standardised words have small weights, whose steps stay far above float32's rounding.

@@ -18,9 +18,16 @@ _LARGEST_COST = 1e50
 class ClassCounts:
     # Each class's weight so far, then their sum.
     totals = Array("class_counts", Merge.COUNT, class_axis=0)
+    # What a half-life has taken off `totals`.
+    forgotten = Array("forgotten_class_counts", class_axis=0)
 
     def __init__(self, state: State, n_classes: int) -> None:
         state.add(self, "totals", (n_classes + 1,))
+        state.add(self, "forgotten", (n_classes + 1,))
+
+    def decay(self, factor: float) -> None:
+        self.forgotten[:] += self.totals * (1.0 - factor)
+        self.totals[:] *= factor
 
 
 class RowCosts(NamedTuple):

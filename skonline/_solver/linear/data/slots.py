@@ -23,6 +23,8 @@ class Slots(NamedTuple):
 class SlotState(State):
     """A state whose per-slot arrays grow. The given `columns` get the first slots, in order."""
 
+    stored = ("arrays", "slot_arrays")
+
     def __init__(self, n_features: int, columns: np.ndarray) -> None:
         super().__init__()
         self.n_features, self._n_given = n_features, len(columns)
@@ -83,15 +85,15 @@ class SlotState(State):
             changed |= (self[name][:used] != self.entries[name].fill).reshape(used, -1).any(axis=1)
         return np.flatnonzero(changed)
 
-    def export(self) -> dict[str, np.ndarray]:
-        """Return copies of the arrays. Of per-slot ones, only the changed rows."""
+    @property
+    def slot_arrays(self) -> dict[str, np.ndarray]:
+        """The per-slot arrays to store: only the rows that have changed, with their index."""
         slots = self.changed_slots().astype(np.uint32)
         by_slot = {name: self[name][slots] for name in self.names(per_slot=True)}
-        index = {"later_columns": self.columns[self._n_given :].copy(), "changed_slots": slots}
-        return super().export() | by_slot | index
+        return by_slot | {"later_columns": self.columns[self._n_given :], "changed_slots": slots}
 
-    def restore(self, arrays: Mapping[str, np.ndarray]) -> None:
-        super().restore(arrays)
+    @slot_arrays.setter
+    def slot_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         self.slots_for(arrays["later_columns"])
         slots = arrays["changed_slots"]
         for name in self.names(per_slot=True):
