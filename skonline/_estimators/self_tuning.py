@@ -98,6 +98,7 @@ class SelfTuningClassifier(StreamClassifier):
             limit=limit,
             threshold=check_threshold(self.threshold),
             follows_rare_class=named is None,
+            expects_second_class=list(classes.position)[1] == 1,
             **modes,
         )
 

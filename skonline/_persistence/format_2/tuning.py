@@ -13,7 +13,7 @@ def migrate_settings(tuning: dict[str, Any]) -> None:
     tuning["only_hinge"] = tuning["only_hinge"] and rule != "ascw"
     tuning["scored_class"] = tuning.pop("pos_label")
     # The estimator says whether to follow the rare class, before it next learns.
-    tuning["follows_rare_class"] = False
+    tuning["follows_rare_class"], tuning["expects_second_class"] = False, True
     del tuning["is_minority"]
 
 

@@ -37,6 +37,8 @@ class TuningSettings:
     limit: float = field(default=0.0, compare=False)  # the floor on precision, or an alert rate
     threshold: float | None = field(default=None, compare=False)  # None to tune it
     follows_rare_class: bool = field(default=False, compare=False)
+    # Whether the labels suggest that the second class is the rare one, as 1 and True do.
+    expects_second_class: bool = field(default=False, compare=False)
     # Whether the members are averaged. If not, the best one predicts.
     averages: bool = field(default=False, compare=False)
     # As in ASCW: members are ranked exactly at the fixed threshold, and scores are not scaled.
@@ -116,9 +118,9 @@ class ThresholdTuner:
             self._account = AlertAccount(
                 state, ALERT_RATES[settings.objective], n_members, self.bins
             )
-            if settings.threshold is None:
-                self.thresholds[:] = self._silent_threshold
         self.aim(settings.limit, settings.threshold, settings.follows_rare_class)
+        if self._account and settings.threshold is None:
+            self.thresholds[:] = self._threshold_without_rows
 
     @staticmethod
     def bytes_per_learner(settings: TuningSettings) -> int:
@@ -233,7 +235,9 @@ class ThresholdTuner:
         # By task and member.
         levels = np.full(self.member_weights.shape, self.threshold or 0.0)
         if self._account and self.threshold is None:
-            self._meet_rate(self._account, ready[0], levels)
+            levels[0] = self._rate_thresholds(self._account)
+            if ready[0]:
+                self._take_best_recall(self._account)
         elif ready.any():
             self._choose(ready if not ready.all() else slice(None), row_weights, levels)
         self.thresholds[:] = (self.member_weights * levels).sum(axis=1)
@@ -246,21 +250,22 @@ class ThresholdTuner:
     def _take(self, member: int) -> None:
         self.member_weights[:] = np.arange(len(self.member_scores)) == member
 
-    def _meet_rate(self, account: AlertAccount, ready: bool, levels: np.ndarray) -> None:
-        levels[0] = self._rate_thresholds(account)
-        if ready:
-            recalls = self.member_scores[:] = account.recalls(self.limit, self.histograms[0])
-            self._take(int(middle_of_best(recalls[: len(recalls) - self.settings.n_drifting])))
+    def _take_best_recall(self, account: AlertAccount) -> None:
+        recalls = self.member_scores[:] = account.recalls(self.limit, self.histograms[0])
+        self._take(int(middle_of_best(recalls[: len(recalls) - self.settings.n_drifting])))
 
     def _rate_thresholds(self, account: AlertAccount) -> np.ndarray:
         # A quantile needs no positive rows. Without negative ones, any row may score as positive.
         if self.tallies[0, 0, 0] < _FEWEST_ROWS:
-            return np.full(len(self.member_scores), self._silent_threshold)
+            return np.full(len(self.member_scores), self._threshold_without_rows)
         return account.thresholds(self.limit, self.histograms[0])
 
     @property
-    def _silent_threshold(self) -> float:
-        """A threshold that no ordinary score reaches."""
+    def _threshold_without_rows(self) -> float:
+        """Under an alert rate, a threshold that raises no alerts."""
+        presumed = self.follows_rare_class and self.positive_class[0] == 1
+        if presumed and not self.settings.expects_second_class:
+            return 0.0  # The only class so far is likely the common one: let the model predict it.
         return _WILD_SCORE * self.settings.score_unit
 
     def _choose(
