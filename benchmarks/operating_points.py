@@ -61,7 +61,7 @@ def try_floor(p: float, X: Any, X_test: Any, y: np.ndarray, y_test: np.ndarray) 
     scores = model.decision_function(X_test)
     precisions, recalls, _ = precision_recall_curve(y_test, scores)
     return {
-        "warned": any("No cut" in str(warning.message) for warning in caught),
+        "warned": any("No threshold" in str(warning.message) for warning in caught),
         "precision": precision_score(y_test, scores > 0, zero_division=0.0),
         "recall": recall_score(y_test, scores > 0),
         "hindsight": recalls[precisions >= p].max(),

@@ -9,5 +9,5 @@ def _no_stray_warnings():
     warnings.simplefilter("error", UserWarning)
     warnings.simplefilter("error", RuntimeWarning)
     warnings.filterwarnings(
-        "ignore", "No cut"
+        "ignore", "No threshold"
     )  # Whether a precision is in reach is up to the data.

@@ -125,12 +125,13 @@ def test_the_minority_stays_what_fit_found(new):
     assert model.fit(X[:1000], as_text(1 - y[:1000])).pos_label_ == "legit"
 
 
-@pytest.mark.filterwarnings("ignore:The positive class")
-def test_a_stream_that_tunes_for_the_majority_cannot_turn_to_the_minority(new):
-    model = new().fit(X[:1000], as_text(y[:1000]))
-    assert model.pos_label_ == "legit"
+def test_a_stream_may_name_its_positive_class_but_not_change_it(new):
+    rows, labels = X[:1000], as_text(y[:1000])
+    model = new().partial_fit(rows, labels, classes=["fraud", "legit"])
     with pytest.raises(ValueError, match="pos_label has changed"):
-        model.set_params(pos_label="minority").partial_fit(X[:10], as_text(y[:10]))
+        model.set_params(pos_label="legit").partial_fit(rows, labels)
+    model.set_params(pos_label="fraud").partial_fit(X[:2000], ["fraud"] * 2000)
+    assert model.pos_label_ == "fraud"
 
 
 def test_the_minority_is_found_inside_wrappers_that_recode_labels(new):

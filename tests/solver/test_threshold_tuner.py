@@ -234,7 +234,7 @@ def test_a_tuner_that_gains_classes_is_one_that_had_them_from_the_start(rule, po
 def test_a_fixed_threshold_may_change(rule):
     y, scores = noisy_members(2000)
     tuner = feed(new_tuner(rule=rule, threshold=0.5), y, scores)
-    tuner.aim(0.0, -0.3)
+    tuner.aim(0.0, -0.3, follows_rare_class=False)
     assert tuner.thresholds[0] == 0.5
     tuner.tune()
     expected = [metrics.f1_score(y, s > -0.3, sample_weight=time_weights(y)) for s in scores.T]

@@ -6,12 +6,14 @@ from skonline._solver.jit.simd import pack_shape
 from skonline._solver.state import State, aligned
 from skonline._solver.tuning.threshold import ThresholdTuner, TuningSettings
 
-RULES = ["average", "single", "ascw"]
+RULES = ["average", "single"]
 _USUAL = {"objective": "f_beta", "parameter": 1.0, "threshold": None, "calibrate": False}
 
 
 def new_tuner(n_members=3, n_classes=2, pos_label=1, rule="average", **options):
-    settings = TuningSettings(**_USUAL | options, pos_label=pos_label, rule=rule)
+    settings = TuningSettings(
+        **_USUAL | options, scored_class=pos_label, averages=rule == "average"
+    )
     tasks = np.array([pos_label]) if n_classes == 2 else np.arange(n_classes)
     return ThresholdTuner(settings, State(), tasks, n_members)
 
@@ -28,8 +30,10 @@ def feed(tuner, y, scores, weights=None, n_before=0):
 
 
 def final_scores(tuner, scores):
+    """Return scores that point to the positive class, or to each class."""
     weights, offsets = tuner.mixture()
-    return (scores.reshape(len(scores), *weights.shape) * weights).sum(axis=-1) + offsets
+    found = (scores.reshape(len(scores), *weights.shape) * weights).sum(axis=-1) + offsets
+    return -found if tuner.positive_class.tolist() == [0] else found
 
 
 def noisy_members(n_rows, noises=(0.15, 0.2, 0.8), seed=0):

@@ -11,10 +11,12 @@ from .histogram import Bins, upper_quantiles
 
 # The rows between two settings of the thresholds.
 PERIOD = 128
-# An excess of this many alerts, plus this share of those allowed, divides the rate by e.
-_SCALE, _SCALE_SHARE = 10.0, 0.1
+# In standard deviations of the number of alerts: the excess that is put down to chance.
+_TOLERANCE = 1.0
+# A further excess of this many alerts, plus this share of those allowed, divides the rate by e.
+_SCALE, _SCALE_SHARE = 10.0, 0.03
 # The rate that is aimed at stays within these factors of the one that was asked for.
-_LEAST_FACTOR, _MOST_FACTOR = 0.1, 2.0
+_LEAST_FACTOR, _MOST_FACTOR = 0.02, 50.0
 # In alerts: how far back the account goes, so that an old stream still answers to a change.
 _MEMORY = 2000.0
 
@@ -69,6 +71,7 @@ class AlertAccount:
         """Return each member's threshold for the rate, corrected for its excess of alerts."""
         n_allowed = self._n_allowed()
         excess = n_allowed * (self.spent / (self.allowed[0] or 1.0) - 1.0)
+        excess -= excess.clip(-_TOLERANCE * n_allowed**0.5, _TOLERANCE * n_allowed**0.5)
         factors = np.exp(-excess / (_SCALE + _SCALE_SHARE * n_allowed))
         rates = rate * factors.clip(_LEAST_FACTOR, _MOST_FACTOR)
         return upper_quantiles(self._counted(histograms), self._bins, rates)

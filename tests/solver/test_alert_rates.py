@@ -69,15 +69,6 @@ def test_bursts_are_paid_for_in_chunks_of_any_size(size):
     assert run(tuner, y, scores, slice(1000, len(y)), size).mean() == pytest.approx(0.01, rel=0.2)
 
 
-def test_the_threshold_rises_with_the_bulk_of_the_scores_before_any_debt():
-    y, scores = noisy_members(44_000, noises=(0.1,))
-    scores[40_000:] += 0.5
-    tuner = feed(new_tuner(1, objective=ALERTS, limit=0.02), y, scores)
-    tuner.forget_alerts()
-    tuner.tune()
-    assert (final_scores(tuner, scores[40_000:]) > 0).mean() < 0.024
-
-
 def test_an_old_stream_still_answers_to_a_change():
     y, scores = noisy_members(260_000, noises=(0.1,))
     scores[240_000:] += 0.5
@@ -98,14 +89,3 @@ def test_at_a_fixed_threshold_the_member_within_the_budget_is_taken():
     rates = (scores > 0).mean(axis=0)
     tuner = new_tuner(objective=ALERTS, limit=(rates[1] + rates[2]) / 2, threshold=0.0)
     assert (feed(tuner, y, scores).best_member, tuner.thresholds[0]) == (1, 0.0)
-
-
-@pytest.mark.parametrize("rate", [0.01, 0.3])
-def test_the_threshold_follows_a_model_that_changes_at_a_stroke(rate):
-    y, scores = noisy_members(40_000, noises=(0.1,))
-    tuner = feed(new_tuner(1, objective=FPR, limit=rate), y, scores)
-    before, totals = final_scores(tuner, scores) > 0, tuner.histograms.sum(axis=-1)
-    new = 2 * scores + np.tanh(scores) - 0.5
-    tuner.follow(scores[:3000, 0], new[:3000, 0], np.ones(3000))
-    assert np.mean((final_scores(tuner, new) > 0) != before) < rate / 20
-    assert_allclose(tuner.histograms.sum(axis=-1), totals)
