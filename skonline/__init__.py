@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from skonline import metrics
+from skonline import _persistence, metrics
 from skonline._estimators.adaptive_cost import AdaptiveCostClassifier
 from skonline._estimators.compact import CompactClassifier
 from skonline._estimators.compact_boost import CompactBoostClassifier
@@ -25,7 +25,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Import the larger submodules on first use."""
+    """Import the larger submodules on first use, and resolve the names in pickles."""
     if name in ("distributed", "export", "plot", "preprocessing", "stream"):
         return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _persistence.find_stored_name(__name__, name)

@@ -8,6 +8,7 @@ import numpy as np
 
 from skonline._persistence import format_1, format_2
 from skonline._persistence.checksum import checksum
+from skonline._persistence.names import find_stored_name as find_stored_name
 from skonline._persistence.names import stored_as as stored_as
 
 FORMAT = 3

@@ -1,5 +1,6 @@
 """Metrics that follow a stream in bounded memory, their scorers, and objectives."""
 
+from skonline import _persistence
 from skonline.metrics._areas import StreamingPRAUC, StreamingROCAUC
 from skonline.metrics._confusion import (
     StreamingBalancedAccuracy,
@@ -9,15 +10,8 @@ from skonline.metrics._confusion import (
 from skonline.metrics._counts import StreamingAlertRate, StreamingPrecision, StreamingRecall
 from skonline.metrics._f_score import StreamingFScore
 from skonline.metrics._log_loss import StreamingLogLoss
-
-# The two private classes are here because stored searches name them by this module.
-from skonline.metrics._macro import _MacroAverage  # noqa: F401
 from skonline.metrics._objectives import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
-from skonline.metrics._scorers import (
-    _StreamingScorer,  # noqa: F401
-    get_scorer,
-    make_streaming_scorer,
-)
+from skonline.metrics._scorers import get_scorer, make_streaming_scorer
 
 __all__ = [
     "FBeta",
@@ -37,3 +31,7 @@ __all__ = [
     "get_scorer",
     "make_streaming_scorer",
 ]
+
+
+def __getattr__(name: str) -> object:
+    return _persistence.find_stored_name(__name__, name)

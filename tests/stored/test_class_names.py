@@ -43,3 +43,10 @@ def test_copies_and_pickles_of_any_protocol_keep_their_class(cls):
     copies = [pickle.loads(pickle.dumps(model, protocol)) for protocol in range(6)]
     for other in [*copies, copy.copy(model), copy.deepcopy(model)]:
         assert (type(other), other.C) == (cls, 2)
+
+
+@pytest.mark.parametrize("module", [*map(importlib.import_module, MODULES)])
+def test_public_modules_hold_nothing_for_pickles(module):
+    assert not [name for name in dir(module) if "format" in name]
+    with pytest.raises(AttributeError, match="has no attribute 'Missing'"):
+        _ = module.Missing
