@@ -7,8 +7,12 @@ from skonline.metrics._confusion import (
     StreamingConfusionNorm,
     confusion_norm,
 )
-from skonline.metrics._counts import StreamingAlertRate, StreamingPrecision, StreamingRecall
-from skonline.metrics._f_score import StreamingFScore
+from skonline.metrics._counts import (
+    StreamingAlertRate,
+    StreamingFScore,
+    StreamingPrecision,
+    StreamingRecall,
+)
 from skonline.metrics._log_loss import StreamingLogLoss
 from skonline.metrics._objectives import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
 from skonline.metrics._scorers import get_scorer, make_streaming_scorer

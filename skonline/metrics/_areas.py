@@ -10,7 +10,6 @@ from numpy.typing import ArrayLike, NDArray
 from skonline._input.options import check_count, check_option
 from skonline._input.scores import (
     Label,
-    check_label,
     check_labels,
     check_length,
     check_scores,
@@ -18,7 +17,7 @@ from skonline._input.scores import (
     negative_labels,
 )
 from skonline._persistence import stored_as
-from skonline.metrics._base import StreamingMetric
+from skonline.metrics._base import BinaryMetric
 from skonline.metrics._curves import (
     Curve,
     Heights,
@@ -33,22 +32,21 @@ _N_BINS = 16_384
 _SUMMATIONS = {"step": step_heights, "trapezoid": trapezoid_heights}
 
 
-class StreamingArea(StreamingMetric):
+class StreamingArea(BinaryMetric):
     """An area under a curve, read from a histogram of each class's scores."""
 
     _takes_scores = True
     _undefined_when = "it needs rows of both classes, and at most one class was seen"
 
-    _negative: list[Label]
+    # The fields of `Bins`, as a plain tuple so that pickles name no private class.
     _bins: tuple[Floats, ...]
 
     def __init__(
-        self, *, binning: str = "adaptive", n_bins: int = _N_BINS, pos_label: Label = 1
+        self, *, binning: str = "adaptive", n_bins: int = _N_BINS, pos_label: Label | None = None
     ) -> None:
         self.binning = check_option(binning, "binning", ["adaptive", "sigmoid"])
         self.n_bins = check_count(n_bins, "n_bins", at_least=2)
-        self.pos_label = check_label(pos_label, "pos_label")
-        self._clear()
+        super().__init__(pos_label=pos_label)
 
     def update(
         self, y_true: ArrayLike, y_score: ArrayLike, sample_weight: ArrayLike | None = None
@@ -122,13 +120,17 @@ class StreamingArea(StreamingMetric):
 
     def _clear(self) -> None:
         self._negative = []
-        # A plain tuple, so that pickles name no private class.
         self._bins = tuple(np.empty(0) for _ in Bins._fields)
         self._shift = 0
 
     def _absorb(self, other: Self) -> None:
         self._negative = negative_labels(self._negative + other._negative, self.pos_label)
         self._join(Bins(*other._bins), max(self._shift, other._shift))
+
+    def _mirror(self, other: Self, total: float) -> None:
+        lowest, highest, positive, negative = (column[::-1] for column in other._bins)
+        self._bins = total - highest, total - lowest, negative, positive
+        self._shift = other._shift
 
     def _value(self) -> float:
         curve = self._curve()
@@ -149,8 +151,9 @@ class StreamingROCAUC(StreamingArea):
         a few units of 0.
     n_bins : int, default=16384
         The most bins to keep, at 32 bytes each.
-    pos_label : int, bool or str, default=1
-        The positive class. The stream may hold one other label.
+    pos_label : int, bool or str, default=None
+        The positive class. The stream may hold one other label. None means 1, but in a scorer or
+        a prequential run it means the model's positive class.
 
     See Also
     --------
@@ -187,8 +190,9 @@ class StreamingPRAUC(StreamingArea):
         a few units of 0.
     n_bins : int, default=16384
         The most bins to keep, at 32 bytes each.
-    pos_label : int, bool or str, default=1
-        The positive class. The stream may hold one other label.
+    pos_label : int, bool or str, default=None
+        The positive class. The stream may hold one other label. None means 1, but in a scorer or
+        a prequential run it means the model's positive class.
 
     See Also
     --------
@@ -210,7 +214,7 @@ class StreamingPRAUC(StreamingArea):
         summation: str = "step",
         binning: str = "adaptive",
         n_bins: int = _N_BINS,
-        pos_label: Label = 1,
+        pos_label: Label | None = None,
     ) -> None:
         self.summation = check_option(summation, "summation", _SUMMATIONS)
         super().__init__(binning=binning, n_bins=n_bins, pos_label=pos_label)

@@ -11,7 +11,14 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
-from skonline._input.scores import Labels, check_labels, check_length, check_weights
+from skonline._input.scores import (
+    Label,
+    Labels,
+    check_label,
+    check_labels,
+    check_length,
+    check_weights,
+)
 from skonline._persistence import stamp, unstamp
 
 
@@ -135,7 +142,51 @@ class StreamingMetric(ABC):
         self.__dict__.update(unstamp(state, self))
 
 
-# What the stream tools need of any metric. These are functions, as users need none of them.
+class BinaryMetric(StreamingMetric):
+    """A metric of one class against one other.
+
+    Given no class, it counts 1 as positive when it is used alone. Scorers and the stream tools
+    then give it the positive class of the model that they measure.
+    """
+
+    # The label other than `pos_label`, once a row has had it. Until then the list is empty.
+    _negative: list[Label]
+
+    def __init__(self, *, pos_label: Label | None = None) -> None:
+        self._names_class = pos_label is not None
+        self.pos_label = 1 if pos_label is None else check_label(pos_label, "pos_label")
+        self._clear()
+
+    def _parameters(self) -> dict[str, Any]:
+        return self._settings() | {"pos_label": named_class(self)}
+
+    def _settings(self) -> dict[str, Any]:
+        return super()._parameters()
+
+    @abstractmethod
+    def _mirror(self, other: Self, total: float) -> None:
+        """Take the state of a metric of the other class. A row's two scores add up to `total`."""
+
+
+# The stream tools use the functions below. They are not methods, as users need none of them.
+
+
+def named_class(metric: StreamingMetric) -> Label | None:
+    """Return the positive class that a metric was given, or None if it was given none."""
+    return metric.pos_label if isinstance(metric, BinaryMetric) and metric._names_class else None
+
+
+def for_class(metric: BinaryMetric, label: Label, total: float) -> BinaryMetric:
+    """Return a metric that has seen the same rows, with `label` as their positive class.
+
+    `total` is the sum of a row's scores for the two classes: 0 for margins, 1 for probabilities.
+    """
+    if label == metric.pos_label:
+        return metric
+    mirrored = metric._fresh(pos_label=label)
+    mirrored._negative = [metric.pos_label]
+    mirrored._mirror(metric, total)
+    return mirrored
 
 
 def empty_like(metric: StreamingMetric) -> StreamingMetric:

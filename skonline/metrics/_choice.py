@@ -1,4 +1,4 @@
-"""Which metric a scorer's name stands for, given a classifier's classes, and as these grow."""
+"""Choosing a metric by its name, and adapting it to a classifier's classes as these grow."""
 
 from collections.abc import Callable
 from functools import partial
@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from skonline._input.options import check_option
 from skonline._input.scores import Label, class_list, sorted_classes
 from skonline.metrics._areas import StreamingPRAUC, StreamingROCAUC
-from skonline.metrics._base import StreamingMetric
+from skonline.metrics._base import BinaryMetric, StreamingMetric, named_class
 from skonline.metrics._confusion import (
     ConfusionCounts,
     StreamingBalancedAccuracy,
@@ -17,12 +17,12 @@ from skonline.metrics._confusion import (
 from skonline.metrics._counts import (
     BinaryCounts,
     StreamingAlertRate,
+    StreamingFScore,
     StreamingPrecision,
     StreamingRecall,
 )
-from skonline.metrics._f_score import StreamingFScore
 from skonline.metrics._log_loss import StreamingLogLoss
-from skonline.metrics._macro import BinaryMetric, _MacroAverage
+from skonline.metrics._macro import _MacroAverage
 from skonline.metrics._responses import position_of
 
 _METRICS: dict[str, Callable[[], StreamingMetric]] = {
@@ -85,15 +85,25 @@ def metric_for(
 
 
 def singled_out(metric: StreamingMetric) -> Label | None:
-    """Return the class that a user's metric names. The default of 1 names none among many."""
-    label = getattr(metric, "pos_label", None)
+    """Return the one of many classes that a metric measures against the rest, if any.
+
+    With ``pos_label=1`` it gives the macro average, as it does with no class.
+    """
+    label = named_class(metric)
     return None if label == 1 else label
 
 
-def metric_for_stream(metric: StreamingMetric, classes: list[Label]) -> StreamingMetric:
-    """Return an empty copy of a user's metric. Among many classes, its own faces the rest."""
+def metric_for_stream(
+    metric: StreamingMetric, pos_label: Label | None, classes: list[Label]
+) -> StreamingMetric:
+    """Return an empty copy of a metric for a stream with these classes.
+
+    Of two classes, `pos_label` is positive unless the metric names its own. Of more, the class
+    that it names is measured against the rest.
+    """
     if len(classes) <= 2:
-        return metric_for(metric, getattr(metric, "pos_label", None), classes)
+        own = named_class(metric)
+        return metric_for(metric, pos_label if own is None else own, classes)
     label = singled_out(metric)
     if (
         label is None

@@ -12,11 +12,12 @@ from skonline.metrics._base import StreamingMetric, read_predictions
 
 
 class ConfusionCounts(StreamingMetric):
-    """The weight of the rows by true class (rows) and predicted class, for any classes."""
+    """A metric that is read from the confusion matrix of any number of classes."""
 
     _undefined_when = "no rows were seen"
 
     _classes: list[Label]
+    # Of shape (n_classes, n_classes): the weight of the rows by true and by predicted class.
     _counts: NDArray[np.float64]
 
     def __init__(self, *, labels: ArrayLike | None = None) -> None:

@@ -6,9 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from skonline._input.options import check_beta
 from skonline._input.scores import Label, Labels, check_label, negative_labels, sorted_classes
 from skonline._persistence import stored_as
-from skonline.metrics._base import StreamingMetric, read_predictions
+from skonline.metrics._base import BinaryMetric, read_predictions
 
 
 def ratio(part: float, whole: float) -> float:
@@ -16,15 +17,11 @@ def ratio(part: float, whole: float) -> float:
     return float(part / whole) if whole else math.nan
 
 
-class BinaryCounts(StreamingMetric):
-    """The weight of the rows by true class (rows) and predicted class; the positive one is 1."""
+class BinaryCounts(BinaryMetric):
+    """A metric that is read from the table of true against predicted classes."""
 
-    _negative: list[Label]
+    # Of shape (2, 2): the weight of the rows by true and by predicted class. Index 1 is positive.
     _counts: NDArray[np.float64]
-
-    def __init__(self, *, pos_label: Label = 1) -> None:
-        self.pos_label = check_label(pos_label, "pos_label")
-        self._clear()
 
     def update(
         self, y_true: ArrayLike, y_pred: ArrayLike, sample_weight: ArrayLike | None = None
@@ -66,8 +63,51 @@ class BinaryCounts(StreamingMetric):
         self._negative = negative_labels(self._negative + other._negative, self.pos_label)
         self._counts = self._counts + other._counts
 
+    def _mirror(self, other: Self, total: float) -> None:
+        self._counts = other._counts[::-1, ::-1].copy()
+
     def _fallback(self) -> float:
         return 0.0
+
+
+@stored_as("skonline.metrics")
+class StreamingFScore(BinaryCounts):
+    """The F-beta score of a binary stream, exactly and in constant memory.
+
+    The score is undefined until a row is either positive or predicted to be.
+
+    Parameters
+    ----------
+    beta : float, default=1.0
+        How many times as much recall matters as precision.
+    pos_label : int, bool or str, default=None
+        The positive class. The stream may hold one other label. None means 1, but in a scorer or
+        a prequential run it means the model's positive class.
+
+    See Also
+    --------
+    sklearn.metrics.fbeta_score : The same value, from all rows at once.
+
+    Examples
+    --------
+    >>> from skonline.metrics import StreamingFScore
+    >>> f1 = StreamingFScore(pos_label="fraud")
+    >>> f1.update(["fraud", "legit"], ["fraud", "legit"]).get()
+    1.0
+    >>> f1.update(["fraud", "legit"], ["legit", "fraud"]).get()
+    0.5
+    """
+
+    _undefined_when = "no row is positive or predicted to be"
+
+    def __init__(self, *, beta: float = 1.0, pos_label: Label | None = None) -> None:
+        self.beta = check_beta(beta)
+        super().__init__(pos_label=pos_label)
+
+    def _value(self) -> float:
+        (_, false_alarms), (misses, hits) = self._counts
+        weighted_hits = (1 + self.beta**2) * hits
+        return ratio(weighted_hits, weighted_hits + self.beta**2 * misses + false_alarms)
 
 
 @stored_as("skonline.metrics")
@@ -78,8 +118,9 @@ class StreamingPrecision(BinaryCounts):
 
     Parameters
     ----------
-    pos_label : int, bool or str, default=1
-        The positive class. The stream may hold one other label.
+    pos_label : int, bool or str, default=None
+        The positive class. The stream may hold one other label. None means 1, but in a scorer or
+        a prequential run it means the model's positive class.
 
     See Also
     --------
@@ -106,8 +147,9 @@ class StreamingRecall(BinaryCounts):
 
     Parameters
     ----------
-    pos_label : int, bool or str, default=1
-        The positive class. The stream may hold one other label.
+    pos_label : int, bool or str, default=None
+        The positive class. The stream may hold one other label. None means 1, but in a scorer or
+        a prequential run it means the model's positive class.
 
     See Also
     --------
@@ -134,8 +176,9 @@ class StreamingAlertRate(BinaryCounts):
 
     Parameters
     ----------
-    pos_label : int, bool or str, default=1
-        The positive class. The stream may hold one other label.
+    pos_label : int, bool or str, default=None
+        The positive class. The stream may hold one other label. None means 1, but in a scorer or
+        a prequential run it means the model's positive class.
     neg_label : int, bool or str, default=None
         The one class that is no alert, such as "normal". With it, the stream may hold any number
         of classes, and `pos_label` is not used.
@@ -156,7 +199,7 @@ class StreamingAlertRate(BinaryCounts):
 
     _undefined_when = "no rows were seen"
 
-    def __init__(self, *, pos_label: Label = 1, neg_label: Label | None = None) -> None:
+    def __init__(self, *, pos_label: Label | None = None, neg_label: Label | None = None) -> None:
         self.neg_label = None if neg_label is None else check_label(neg_label, "neg_label")
         super().__init__(pos_label=pos_label)
 

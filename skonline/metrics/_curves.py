@@ -10,7 +10,8 @@ from skonline.metrics._histogram import Bins, Floats
 class Curve(NamedTuple):
     """The weight of each class at or above each cut, from the highest cut down.
 
-    Entry 0 stands for a cut above all scores, and entry i for the lowest score of the i-th bin.
+    The arrays have the shape (n_bins + 1,). Entry 0 stands for a cut above all scores, and entry
+    i for the lowest score of the i-th highest bin.
     """
 
     cuts: Floats
@@ -19,7 +20,7 @@ class Curve(NamedTuple):
 
     @classmethod
     def of(cls, bins: Bins) -> "Curve":
-        """Walk down the bins."""
+        """Add up the weights of a histogram, from its highest bin down."""
         return cls(
             np.append(np.inf, bins.lowest[::-1]),
             np.append(0.0, np.cumsum(bins.positive[::-1])),
@@ -36,7 +37,7 @@ class Curve(NamedTuple):
 
     @property
     def precision(self) -> Floats:
-        """With nothing above the cut, precision repeats its neighbour's."""
+        """The precision at each cut. The first cut flags no row, and repeats the second's."""
         precision = _precision(self.true_positives[1:], self.false_positives[1:])
         return np.append(precision[0], precision)
 
@@ -83,7 +84,7 @@ def trapezoid_heights(curve: Curve) -> Heights:
 
 
 def area(curve: Curve, heights: Floats) -> float:
-    """Sum the heights over recall."""
+    """Return the mean of the bins' heights, weighted by their positive rows."""
     widths = np.diff(curve.true_positives)
     return float((widths * heights).sum() / widths.sum())
 

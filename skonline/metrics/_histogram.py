@@ -16,7 +16,7 @@ _SIGN_BIT = np.uint64(1 << 63)
 
 
 class Bins(NamedTuple):
-    """For each bin: its range of scores, and the weight of each class in it."""
+    """Arrays of shape (n_bins,): each bin's range of scores, and the weight of each class in it."""
 
     lowest: Floats
     highest: Floats

@@ -19,10 +19,14 @@ from skonline._input.scores import (
 )
 from skonline._persistence import stored_as
 from skonline.metrics._areas import StreamingArea
-from skonline.metrics._base import StreamingMetric, read_predictions, value_or_nan, value_to_rank
+from skonline.metrics._base import (
+    BinaryMetric,
+    StreamingMetric,
+    read_predictions,
+    value_or_nan,
+    value_to_rank,
+)
 from skonline.metrics._counts import BinaryCounts
-
-BinaryMetric = BinaryCounts | StreamingArea
 
 
 @stored_as("skonline.metrics")
@@ -104,8 +108,7 @@ class _MacroAverage(StreamingMetric):
     def _absorb(self, other: Self) -> None:
         parts = self._parts_over([*self._parts, *other._parts])
         for label, theirs in other._parts.items():
-            ours: StreamingMetric = parts[label]
-            ours._absorb(theirs)
+            parts[label]._absorb(theirs)
         self._parts = parts
         if not set(other.classes) <= set(self.classes):
             self.classes = sorted_classes(self.classes + other.classes)
@@ -121,12 +124,12 @@ class _MacroAverage(StreamingMetric):
     def _fallback(self) -> float:
         if self.pos_label is not None:
             return self._parts.get(self.pos_label, self.metric)._fallback()
-        # The rows are of one class, and this is its value.
+        # All rows are of one class, whose fallback is the greatest.
         return max((part._fallback() for part in self._parts.values()), default=math.nan)
 
     def _settings(self) -> dict[str, object]:
         own = {"metric": type(self.metric), "pos_label": self.pos_label}
-        return self.metric._parameters() | own
+        return self.metric._settings() | own
 
     def __repr__(self) -> str:
         if self.pos_label is not None:

@@ -1,10 +1,13 @@
-"""What a classifier says about some rows, in the form that each metric takes."""
+"""Reading a classifier, through any wrappers: its classes, and the output that a metric takes."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.frozen import FrozenEstimator
+from sklearn.multiclass import OneVsOneClassifier, OneVsRestClassifier, OutputCodeClassifier
+from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import check_is_fitted
 
 from skonline._input.scores import Label, check_labels, class_list
@@ -12,11 +15,52 @@ from skonline.metrics._areas import StreamingArea
 from skonline.metrics._base import StreamingMetric
 from skonline.metrics._log_loss import StreamingLogLoss
 from skonline.metrics._macro import _MacroAverage
-from skonline.metrics._wrappers import scores_pairs
 
 _FOR_ONE_CLASS = ["decision_function", "predict_proba"]
 # A softmax model's margins are defined only up to a shift per row, so they rank poorly.
 _FOR_ALL_CLASSES = ["predict_proba", "decision_function"]
+
+# The models in these solve other problems, with labels and scores of their own.
+_Reduction = OneVsRestClassifier | OneVsOneClassifier | OutputCodeClassifier
+# Where wrappers keep the model that predicts: fitted ones first, and then their templates.
+_INNER = ("best_estimator_", "final_estimator_", "estimator_", "estimator")
+
+
+def _layers(estimator: Any) -> Iterator[Any]:
+    """Yield `estimator`, and each model inside whose scores it hands on."""
+    while estimator is not None and not isinstance(estimator, _Reduction):
+        if isinstance(estimator, FrozenEstimator):
+            estimator = estimator.estimator
+        elif isinstance(estimator, Pipeline):
+            estimator = estimator.steps[-1][1]
+        else:
+            yield estimator
+            inner = (getattr(estimator, name, None) for name in _INNER)
+            estimator = next((model for model in inner if model is not None), None)
+
+
+def pos_label_of(estimator: Any) -> Any:
+    """Return the positive class of the model that predicts, or None if it has none.
+
+    That is its ``pos_label_``. A model without one, or not yet fitted, goes by its `pos_label`.
+    """
+    for model in _layers(estimator):
+        label = getattr(model, "pos_label_", getattr(model, "pos_label", None))
+        if label is None:
+            continue
+        inner, outer = (list(getattr(each, "classes_", ())) for each in (model, estimator))
+        # A wrapper may have recoded the labels, which keeps their order.
+        is_recoded = label in inner and len(outer) == len(inner) and outer != inner
+        return outer[inner.index(label)] if is_recoded else label
+    return None
+
+
+def _scores_pairs(estimator: Any) -> bool:
+    """Tell whether ``decision_function`` has a column for each pair of classes.
+
+    Its shape does not tell: three classes make three pairs.
+    """
+    return any(getattr(m, "decision_function_shape", None) == "ovo" for m in _layers(estimator))
 
 
 def classes_of(estimator: Any) -> list[Label]:
@@ -35,7 +79,7 @@ def position_of(label: Label, classes: list[Label], name: str = "pos_label") -> 
 
 
 class Responses:
-    """A classifier and some rows. Each method is called once, however many metrics read it."""
+    """A classifier's output for the rows of X, computed once however many metrics read it."""
 
     def __init__(self, estimator: Any, X: Any) -> None:
         self._estimator, self._X = estimator, X
@@ -94,7 +138,7 @@ class Responses:
         if len(classes) == 2 and scores.shape[1:] in [(), (1,)]:
             second = scores.astype(np.float64)  # A single column rises towards classes_[1].
             scores = np.column_stack([-second if are_margins else 1 - second, second])
-        elif scores.shape[1:] != (len(classes),) or (are_margins and scores_pairs(estimator)):
+        elif scores.shape[1:] != (len(classes),) or (are_margins and _scores_pairs(estimator)):
             raise ValueError(
                 f"{name}.{method} must give one column for each of {len(classes)} classes, and "
                 "not one for each pair, as decision_function_shape='ovo' does."

@@ -8,10 +8,9 @@ from sklearn.utils.metadata_routing import UNCHANGED, MetadataRequest
 
 from skonline._input.scores import Label, check_known, check_label
 from skonline._persistence import stamp, stored_as, unstamp
-from skonline.metrics._base import StreamingMetric, value_to_rank
+from skonline.metrics._base import BinaryMetric, StreamingMetric, named_class, value_to_rank
 from skonline.metrics._choice import metric_by_name, metric_for, singled_out
-from skonline.metrics._macro import BinaryMetric
-from skonline.metrics._responses import classes_of, response_for
+from skonline.metrics._responses import classes_of, pos_label_of, response_for
 
 
 @stored_as("skonline.metrics")
@@ -36,6 +35,8 @@ class _StreamingScorer:
     ) -> float:
         classes = classes_of(estimator)
         pos_label = self._pos_label if self._binary_only or len(classes) <= 2 else None
+        if pos_label is None and len(classes) <= 2:
+            pos_label = pos_label_of(estimator)
         metric = metric_for(self._metric, pos_label, classes)
         metric.update(y_true, response_for(metric, estimator, X), sample_weight)
         if isinstance(metric, BinaryMetric):
@@ -49,7 +50,7 @@ class _StreamingScorer:
                 "set_score_request needs sklearn.set_config(enable_metadata_routing=True)."
             )
         if sample_weight != UNCHANGED:
-            self._request(sample_weight)  # refuses a bad alias before it is kept
+            self._request(sample_weight)  # This refuses a bad alias before it is kept.
             self._weight_request = sample_weight
         return self
 
@@ -90,8 +91,9 @@ def get_scorer(name: str, pos_label: Label | None = None) -> _StreamingScorer:
         "pr_auc_trapezoid", "neg_log_loss", "neg_confusion_norm" or "alert_rate". The last is the
         share of rows predicted positive: one to report, and not to choose a model by.
     pos_label : int, bool or str, default=None
-        The positive one of two classes; by default the classifier's ``classes_[1]``. The
-        balanced accuracy, the log loss and the confusion norm have no use for it.
+        The positive one of two classes. By default it is the ``pos_label_`` of the classifier,
+        or of a pipeline's last step, and else ``classes_[1]``. The balanced accuracy, the log
+        loss and the confusion norm have no use for it.
 
     Returns
     -------
@@ -124,8 +126,9 @@ def make_streaming_scorer(metric: StreamingMetric) -> _StreamingScorer:
     Parameters
     ----------
     metric : streaming metric
-        Only its parameters are used: each call of the scorer starts from no rows. With more than
-        two classes, leave its `pos_label` at the default to get the macro average.
+        Only its parameters are used: each call of the scorer starts from no rows. Without a
+        `pos_label`, it takes the classifier's positive class as :func:`get_scorer` does, or the
+        macro average of more than two classes.
 
     Returns
     -------
@@ -146,7 +149,7 @@ def make_streaming_scorer(metric: StreamingMetric) -> _StreamingScorer:
         raise TypeError(
             f"metric must be a streaming metric, such as StreamingFScore(); got {metric!r}."
         )
-    label = getattr(metric, "pos_label", None)
+    label = named_class(metric)
     made_by = f"make_streaming_scorer({metric!r})"
     return _StreamingScorer(
         metric._fresh(), made_by, label, binary_only=singled_out(metric) is not None

@@ -2,8 +2,7 @@
 
 from skonline.plot._costs import CostDisplay
 from skonline.plot._curves import StreamingPRDisplay, StreamingROCDisplay
-from skonline.plot._features import SelectedFeaturesDisplay
-from skonline.plot._importances import FeatureImportanceDisplay
+from skonline.plot._features import FeatureImportanceDisplay, SelectedFeaturesDisplay
 from skonline.plot._prequential import PrequentialDisplay
 
 __all__ = [

@@ -50,12 +50,14 @@ def with_defaults(style: dict[str, Any], **defaults: Any) -> dict[str, Any]:
 
 def title_of(metric: str) -> str:
     """Return the axis title for a metric's name."""
-    return _TITLES.get(metric, metric)
+    return _TITLES.get(metric) or literal(metric)
 
 
 def literal(name: object) -> str:
     """Return a name from the data as text that matplotlib will not read as a formula."""
-    return str(name).replace("$", r"\$")
+    from matplotlib import rcParams
+
+    return str(name).replace("$", r"\$") if rcParams["text.parse_math"] else str(name)
 
 
 def unwrapped(estimator: Any) -> Any:

@@ -10,7 +10,8 @@ from numpy.typing import ArrayLike
 from skonline._estimators.self_tuning import Objective
 from skonline._solver.linear.cw.mixed import new_members_array
 from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
-from skonline.plot._common import axes_or_new, final_step, title_of, with_defaults
+from skonline.plot._common import axes_or_new, final_step, literal, title_of, with_defaults
+from skonline.plot._legends import add_legend, legend_handles
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -108,13 +109,13 @@ class CostDisplay:
         if self.member_names is None:
             _cost_axis(ax)
         else:
-            ax.set_xticks(
-                places, self.member_names, rotation=30, ha="right", rotation_mode="anchor"
-            )
+            names = map(literal, self.member_names)
+            ax.set_xticks(places, names, rotation=30, ha="right", rotation_mode="anchor")
             ax.set_xlabel("Member: loss and prior variance")
         ax.set_ylabel(f"{_objective_title(self.objective)} (out of sample)")
         ax.margins(0.08)  # Room for the ring.
-        ax.legend(markerscale=0.6)  # At full size, the key passes for another member.
+        # At full size, the legend's ring would look like another member.
+        add_legend(ax, legend_handles(ax), markerscale=0.6)
         self.ax_, self.figure_ = ax, ax.figure
         return self
 

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skonline.metrics._base import sign_of
-from skonline.plot._common import axes_or_new, literal, title_of, with_defaults
+from skonline.plot._common import axes_or_new, title_of
+from skonline.plot._legends import add_legend, legend_handles, plot_named
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -84,7 +85,7 @@ class PrequentialDisplay:
         from matplotlib.ticker import EngFormatter
 
         self.lines_ = [
-            ax.plot(rows, values, **with_defaults(line_kw, label=literal(name)))[0]
+            plot_named(ax, rows, values, name, line_kw)
             for name, (rows, values) in self.curves.items()
         ]
         span = "sliding window" if self.windowed else "cumulative"
@@ -95,7 +96,7 @@ class PrequentialDisplay:
             ax.xaxis.set_major_formatter(EngFormatter(sep=""))
         elif isinstance(locator := ax.xaxis.get_major_locator(), AutoDateLocator):
             ax.xaxis.set_major_formatter(ConciseDateFormatter(locator))
-        ax.legend()
+        add_legend(ax, legend_handles(ax))
         self.ax_, self.figure_ = ax, ax.figure
         return self
 

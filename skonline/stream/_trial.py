@@ -23,8 +23,7 @@ from skonline.metrics._choice import (
     singled_out,
     with_more_classes,
 )
-from skonline.metrics._responses import Responses
-from skonline.metrics._wrappers import pos_label_of
+from skonline.metrics._responses import Responses, pos_label_of
 from skonline.stream._chunks import Chunk, located
 from skonline.stream._delays import Turn
 from skonline.stream._pipeline import StreamPipeline
@@ -111,7 +110,10 @@ class Trial:
                 pos_label = _positive_class(estimator, labels)
                 metrics[name], signs[name] = metric_by_name(entry, pos_label, classes)
             else:
-                metrics[name], signs[name] = metric_for_stream(entry, labels), 1
+                metrics[name], signs[name] = (
+                    metric_for_stream(entry, _positive_class(estimator, labels), labels),
+                    1,
+                )
         can_predict = is_frozen or learnt_classes(estimator) is not None
         return cls(estimator, classes, metrics, signs, window, can_predict)
 

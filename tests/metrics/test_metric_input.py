@@ -127,7 +127,7 @@ def test_the_callers_arrays_are_neither_changed_nor_kept():
     ("kind", "name", "value", "error"),
     [
         (StreamingFScore, "beta", 0, ValueError),
-        (StreamingFScore, "pos_label", None, ValueError),
+        (StreamingFScore, "pos_label", 0.5, ValueError),
         (StreamingROCAUC, "binning", "even", ValueError),
         (StreamingROCAUC, "n_bins", 1, ValueError),
         (StreamingROCAUC, "n_bins", 10.5, TypeError),

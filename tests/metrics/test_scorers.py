@@ -182,7 +182,13 @@ def test_a_named_metric_fed_in_chunks_equals_its_scorer(name, rows, y):
     ("scorer", "model", "y", "error", "message"),
     [
         (get_scorer("f1", "frud"), GaussianNB(), TEXT, ValueError, "'frud' is not among"),
-        (make_streaming_scorer(StreamingROCAUC()), GaussianNB(), TEXT, ValueError, "pos_label=1"),
+        (
+            make_streaming_scorer(StreamingROCAUC(pos_label=1)),
+            GaussianNB(),
+            TEXT,
+            ValueError,
+            "pos_label=1",
+        ),
         (get_scorer("f1", 1), GaussianNB(), Y_MANY, ValueError, "needs two classes"),
         (get_scorer("alert_rate"), GaussianNB(), Y_MANY, ValueError, "neg_label"),
         (get_scorer("f1"), GaussianNB(), 0 * Y, ValueError, "no positive class"),

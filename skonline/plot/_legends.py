@@ -1,20 +1,54 @@
-"""Placing a legend and notes on axes from 0 to 1, so that they hide no curve."""
+"""Legends that show every name as it is, and placing them and notes so as to hide no curve."""
 
+from collections.abc import Iterable
 from functools import partial
 from typing import TYPE_CHECKING, Any, Final
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from skonline.plot._common import literal, with_defaults
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.legend import Legend
+    from matplotlib.lines import Line2D
     from matplotlib.text import Annotation
     from matplotlib.transforms import Bbox
 
-_NOTE = "skonline-note"
+# These group IDs let a later display on the same axes find what an earlier one has drawn.
+_NAMED_LINE, _NOTE = "skonline-line", "skonline-note"
 _GAP = 6  # in points
 # Offsets in gaps: the four corners, and then the same a little further up or down.
 _SIDES = [(across, up * far) for far in (1, 3) for across in (1, -1) for up in (1, -1)]
 _CORNERS: Final = ("lower right", "lower left", "upper right", "upper left")
+
+
+def plot_named(
+    ax: "Axes", x: ArrayLike, y: ArrayLike, name: object, style: dict[str, Any]
+) -> "Line2D":
+    """Draw a line that `legend_handles` lists under `name`, unless `style` has its own label."""
+    if "label" not in style and (label := literal(name)):
+        style = with_defaults(style, label=label, gid=_NAMED_LINE)
+    return ax.plot(x, y, **style)[0]
+
+
+def legend_handles(ax: "Axes") -> list[Any]:
+    """Return what the legend lists. matplotlib alone leaves out names that start with "_"."""
+    listed, _ = ax.get_legend_handles_labels()
+    lines = [line for line in ax.lines if line in listed or line.get_gid() == _NAMED_LINE]
+    return lines + [handle for handle in listed if handle not in lines]
+
+
+def add_legend(
+    ax: "Axes", handles: list[Any], labels: Iterable[str] | None = None, **options: Any
+) -> "Legend":
+    """Add a legend of `handles`, under `labels` or their own, even if these start with "_"."""
+    legend = ax.legend(handles, [" "] * len(handles), **options)
+    labels = [handle.get_label() for handle in handles] if labels is None else labels
+    for text, label in zip(legend.get_texts(), labels, strict=True):
+        text.set_text(label)
+    return legend
 
 
 def add_note(ax: "Axes", text: str, point: tuple[float, float], colour: Any) -> None:
@@ -28,13 +62,13 @@ def add_note(ax: "Axes", text: str, point: tuple[float, float], colour: Any) -> 
 
 
 def arrange(ax: "Axes", handles: list[Any]) -> None:
-    """Place all notes and the legend afresh, as a new curve may run through any of them."""
+    """Place the legend and all notes on axes from 0 to 1. A new curve may cross the old places."""
     from matplotlib.text import Annotation
 
     notes = [text for text in ax.texts if isinstance(text, Annotation) and text.get_gid() == _NOTE]
     ax.apply_aspect()
     taken = _place_notes(ax, notes)
-    legend = ax.legend(handles=handles, loc=_CORNERS[0], fontsize="small")
+    legend = add_legend(ax, handles, loc=_CORNERS[0], fontsize="small")
     for corner in _CORNERS:
         legend.set_loc(corner)
         box = legend.get_window_extent().padded(2)
