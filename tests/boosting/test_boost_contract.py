@@ -118,8 +118,6 @@ def test_labels_come_back_in_their_type_and_pos_label_only_turns_the_score():
     model = small(pos_label="fraud").fit(X, names)
     assert_allclose(model.decision_function(X), -small().fit(X, Y).decision_function(X), atol=1e-9)
     assert_array_equal(model.predict(X) == "legit", model.decision_function(X) > 0)
-    with pytest.warns(UserWarning, match="pos_label='fraud'"):
-        small().fit(X, names)
 
 
 @pytest.mark.parametrize("pos_label", ["fraud", "spam"])

@@ -5,9 +5,6 @@ from sklearn.utils import estimator_checks, get_tags
 
 from skonline import StreamBoostClassifier
 
-# The checks' made-up labels often make the positive class the majority.
-pytestmark = pytest.mark.filterwarnings("ignore:The positive class is classes_")
-
 
 @pytest.mark.parametrize(
     "options",

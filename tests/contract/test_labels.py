@@ -1,7 +1,6 @@
 """Labels of any type come back in that type, and labels that are no classes are refused."""
 
 import enum
-import warnings
 from functools import partial
 
 import numpy as np
@@ -106,17 +105,11 @@ def test_a_column_of_labels_is_taken_with_a_warning(column):
 
 
 @over(BINARY_ENSEMBLES)
-def test_a_positive_majority_draws_one_warning(case):
+def test_the_rare_class_is_positive_by_default(case):
     X, y = case.data()
-    words, model = np.array(["legit", "fraud"])[y], case.new()
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.filterwarnings("always", "The positive class")
-        for rows in np.split(np.arange(N_ROWS), 20):
-            model.partial_fit(X[rows], words[rows], ["fraud", "legit"])
-    assert ["pos_label='fraud'" in str(warning.message) for warning in caught] == [True]
-    with pytest.warns(UserWarning, match="pos_label"):
-        case.new().fit(X, words)
-    assert_same_model(case.new(pos_label="legit").partial_fit(X, words, words), model)
+    words = np.array(["legit", "fraud"])[y]
+    assert case.new().partial_fit(X, words, ["fraud", "legit"]).pos_label_ == "fraud"
+    assert_same_model(case.new().fit(X, words), case.new(pos_label="fraud").fit(X, words))
 
 
 @over(BINARY_ENSEMBLES)

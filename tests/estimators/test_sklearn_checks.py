@@ -6,9 +6,6 @@ from sklearn.utils import estimator_checks, get_tags
 
 from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
 
-# The checks' made-up labels often make the positive class the majority.
-pytestmark = pytest.mark.filterwarnings("ignore:The positive class is classes_")
-
 SELECTORS = [
     estimator(**options)
     for estimator in (SparseCWClassifier, AdaptiveCostClassifier)

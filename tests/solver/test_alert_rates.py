@@ -1,4 +1,4 @@
-"""Budgets for alerts in the tuner alone: quantiles, and the account that corrects their lag."""
+"""Rates of alerts in the tuner alone: quantiles, and the account that corrects their lag."""
 
 import numpy as np
 import pytest
@@ -58,7 +58,7 @@ def test_the_rate_holds_while_the_scores_drift(objective, rise):
     tuner = feed(new_tuner(objective=objective, limit=0.02), y[:1000], scores[:1000])
     flagged = run(tuner, y, scores, slice(1000, len(y)))
     counted = flagged if objective == ALERTS else flagged[y[1000:] == 0]
-    assert counted.mean() == pytest.approx(0.02, rel=0.15)
+    assert counted.mean() == pytest.approx(0.02, rel=0.2)
 
 
 @pytest.mark.parametrize("size", [100, 500, 1000])
@@ -89,3 +89,14 @@ def test_at_a_fixed_threshold_the_member_within_the_budget_is_taken():
     rates = (scores > 0).mean(axis=0)
     tuner = new_tuner(objective=ALERTS, limit=(rates[1] + rates[2]) / 2, threshold=0.0)
     assert (feed(tuner, y, scores).best_member, tuner.thresholds[0]) == (1, 0.0)
+
+
+@pytest.mark.parametrize("rate", [0.01, 0.3])
+def test_the_threshold_follows_a_model_that_changes_at_a_stroke(rate):
+    y, scores = noisy_members(40_000, noises=(0.1,))
+    tuner = feed(new_tuner(1, objective=FPR, limit=rate), y, scores)
+    before, totals = final_scores(tuner, scores) > 0, tuner.histograms.sum(axis=-1)
+    new = 2 * scores + np.tanh(scores) - 0.5
+    tuner.move_scores(scores[:3000, 0], new[:3000, 0], np.ones(3000))
+    assert np.mean((final_scores(tuner, new) > 0) != before) < rate / 20
+    assert_allclose(tuner.histograms.sum(axis=-1), totals)

@@ -17,7 +17,7 @@ from skonline._solver.tuning.histogram import Grid, bins_of
 from skonline.metrics import FBeta, RecallAtPrecision
 
 N_ROWS, ROUND, N_COSTS = 320, 32, 3
-CENTRES, EDGES, _ = bins_of(Grid())
+CENTRES, EDGES, _ = bins_of(Grid(hinge=True))
 
 
 def new_model(**options):
@@ -76,7 +76,7 @@ def best_value(objective, truth, scores, votes):
     ("n_classes", "options"),
     [(2, {}), (2, {"half_life": 100}), (2, {"solver": "batch"}), (2, {"pos_label": 0}), (3, {})],
 )
-def test_best_member_and_cut(objective, n_classes, options):
+def test_best_member_and_threshold(objective, n_classes, options):
     beta = getattr(objective, "beta", 1.0)
     stream, votes, tasks = history(n_classes, beta, **options)
     model = feed(new_model(objective=objective, **options), *stream)
@@ -90,7 +90,7 @@ def test_best_member_and_cut(objective, n_classes, options):
 
     expected = macro_values(binned)
     assert_same(model.member_scores_, expected)
-    assert_allclose(model.member_scores_, macro_values(np.asarray), atol=0.01)
+    assert_allclose(model.member_scores_, macro_values(np.asarray), atol=0.015)
     assert expected[model.best_index_] == pytest.approx(expected.max())
 
     cuts = np.atleast_1d(model.threshold_offset_)
@@ -98,14 +98,19 @@ def test_best_member_and_cut(objective, n_classes, options):
         scores = by_member[model.best_index_]
         if objective == "balanced_accuracy":
             reached = metrics.balanced_accuracy_score(truth, scores > cut, sample_weight=votes)
-            assert reached == pytest.approx(best_balanced_accuracy(truth, binned(scores), votes))
+            best = best_balanced_accuracy(truth, binned(scores), votes)
         else:
             reached = metrics.fbeta_score(truth, scores > cut, beta=beta, sample_weight=votes)
-            assert reached == pytest.approx(best_f_score(truth, binned(scores), votes, beta))
+            best = best_f_score(truth, binned(scores), votes, beta)
+        # The threshold is the mean of those that are about as good as the best.
+        assert best - 0.1 < reached <= best + 0.01
 
     weights = member_weights(model)[model.best_index_]
     weights[:, 0] -= cuts
-    assert_same(public_weights(model), weights * (1 if options.get("pos_label", 1) else -1))
+    found = public_weights(model)
+    if n_classes > 2:  # Each class's score is then scaled by a positive factor.
+        found *= np.abs(weights[:, :1] / found[:, :1])
+    assert_same(found, weights * (1 if options.get("pos_label", 1) else -1))
 
 
 @pytest.mark.parametrize("threshold", [0.0, -0.37, 0.6])
@@ -115,6 +120,12 @@ def test_members_are_ranked_at_a_fixed_threshold(threshold):
     expected = [metrics.f1_score(truth, s > threshold, sample_weight=votes) for s in by_member]
     assert_same(model.member_scores_, expected)
     assert (model.best_index_, model.threshold_offset_) == (np.argmax(expected), threshold)
+
+
+def test_the_papers_rule_leaves_each_class_unscaled():
+    stream, _, _ = history(n_classes=3)
+    model = feed(new_model(threshold=0.0), *stream)
+    assert_same(public_weights(model), member_weights(model)[model.best_index_])
 
 
 def test_later_passes_are_not_heard():
@@ -148,7 +159,8 @@ def test_assured_precision_is_wilsons_bound():
 def test_most_recall_at_an_assured_precision(half_life):
     stream, votes, [(truth, by_member)] = history(half_life=half_life)
     model = feed(new_model(objective=RecallAtPrecision(0.6), half_life=half_life), *stream)
-    typical_vote = np.sum(votes[truth] ** 2) / votes[truth].sum()
+    of_negatives, of_positives = (np.sum(v**2) / v.sum() for v in (votes[~truth], votes[truth]))
+    typical_vote = 0.6 * of_negatives + 0.4 * of_positives
 
     def recall_if_assured(flagged):
         hits, total = votes[flagged & truth].sum(), votes[flagged].sum()

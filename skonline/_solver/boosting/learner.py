@@ -15,7 +15,7 @@ from ..tuning.drift import DriftDetector, round_losses
 from ..tuning.threshold import ThresholdTuner
 from .categories import Categories, ChunkKeys
 from .features import Layout, Rows, Schema
-from .generation import grow_generation
+from .generation import grow_generation, score_rows
 from .model import TWIN, UNCORRECTED, Model
 from .predictor import Described, Predictor, describe
 from .sample import RowStore, Sample, importances
@@ -54,7 +54,7 @@ class BoostLearner(Learner):
         self.round, self.sample = RowStore(), Sample(settings.max_samples)
         self.model = Model(self.tasks, settings.max_depth)
         self._predictor: Predictor | None = None
-        self._tuning_is_due = False
+        self._tuning_is_due = self._in_fit = False
 
     @property
     def n_rows(self) -> int:
@@ -70,6 +70,7 @@ class BoostLearner(Learner):
 
     def learn(self, chunk: Chunk) -> Iterator[int]:
         self.adopt(chunk.X.schema)
+        self._in_fit = chunk.class_totals is not None
         keys, done = ChunkKeys(chunk.X), 0
         while True:
             if self.schedule.generation_is_due:
@@ -82,7 +83,7 @@ class BoostLearner(Learner):
             self._learn_tile(keys, rows, chunk.labels[rows], weights)
             if self.n_rows == self.schedule.round_stop:
                 self.end_round()
-                if chunk.class_totals is None:  # `fit` has chosen by all its rows.
+                if not self._in_fit:  # `fit` has chosen by all its rows.
                     self.follow_rare_class()
                 self.evict_categories(keys)
             done += len(rows)
@@ -165,7 +166,9 @@ class BoostLearner(Learner):
         self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, start: int
     ) -> int | None:
         """Learn from a round's scores, by task, kind and row. Return the row of any change."""
-        self.tuner.record(labels, weights, scores[:, self.model.lane].T.copy(), start)
+        # `fit` ends with new trees, which have no corrections, so it tunes on scores without any.
+        lane = UNCORRECTED if self._in_fit else self.model.lane
+        self.tuner.record(labels, weights, scores[:, lane].T.copy(), start)
         self._tuning_is_due = True
         positive, weights = labels == self.tasks[:, None], weights / self.unit
         self.shrinkage.record(scores[:, UNCORRECTED], scores[:, TWIN], positive, weights)
@@ -196,6 +199,12 @@ class BoostLearner(Learner):
         rows = features, sample.rows["labels"], sample.weights() / unit
         random = np.random.default_rng([self.settings.seed, self.n_rows, 1])
         grown = yield from grow_generation(self.settings, old.forest, *rows, l2, random)
+        if self.tuner.holds_rate:  # Its threshold is a quantile, and must move with the scores.
+            after = yield from score_rows(grown.forest, grown.intercept, features)
+            features = yield from sample.features(self.layout, self.categories.pins)
+            before = yield from score_rows(old.forest, old.intercept, features)
+            known = sample.rows["times"] < self.schedule.last_generation
+            self.tuner.move_scores(before[0, known], after[0, known], sample.weights()[known])
         self.model.switch_to(grown)
         self.categories.pins = pins
         self.shrinkage.start_generation(l2)

@@ -139,3 +139,22 @@ def mirrored(histograms: np.ndarray, bins: Bins) -> np.ndarray:
     found = np.zeros_like(histograms)
     np.add.at(found.T, bins.edges.searchsorted(-bins.centres), histograms[::-1].T)
     return found
+
+
+def transported(
+    histograms: np.ndarray, bins: Bins, old: np.ndarray, new: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Return histograms whose scores have moved as the quantiles of some rows' scores have."""
+
+    def quantiles(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        order = scores.argsort(kind="stable")
+        return weights[order].cumsum() - weights[order] / 2, scores[order]
+
+    ranks, levels = quantiles(new)
+    shifts = np.interp(ranks, *quantiles(old)) - levels
+    sources = np.maximum.accumulate(bins.edges + np.interp(bins.edges, levels, shifts))
+    positions = np.interp(sources, bins.bounds, np.arange(len(bins.bounds)))
+    whole = np.minimum(positions.astype(np.intp), len(bins.edges))
+    above = histograms[..., ::-1].cumsum(axis=-1)[..., ::-1]
+    moved = above[..., whole] - (positions - whole) * histograms[..., whole]
+    return np.maximum(-np.diff(moved, prepend=above[..., :1], append=0.0), 0.0)

@@ -10,7 +10,7 @@ from . import objectives
 from .alerts import PERIOD, AlertAccount
 from .calibration import edge_of_precision, fit_sigmoid, pool_members
 from .choice import mean_edge, middle_of_best, occupied_edges, soft_weights
-from .histogram import Grid, bins_of, mirrored, record, upper_quantiles
+from .histogram import Grid, bins_of, mirrored, record, transported, upper_quantiles
 from .objectives import ALERT_RATES, AREAS, FLOOR
 
 # Rows of each side that a task needs before its histograms are believed.
@@ -148,6 +148,11 @@ class ThresholdTuner:
         return None if np.isnan(self.target[1]) else float(self.target[1])
 
     @property
+    def holds_rate(self) -> bool:
+        """Whether the objective is a rate of alerts or of false alarms."""
+        return self._account is not None
+
+    @property
     def negates_scores(self) -> bool:
         """Whether the positive class is the one that the members' scores point away from."""
         return bool(self.positive_class[0] != self._first_scored)
@@ -211,6 +216,19 @@ class ThresholdTuner:
     def decay(self, factor: float) -> None:
         self.histograms[:] *= factor
         self.tallies[..., 1] *= factor**2
+
+    def move_scores(self, old: np.ndarray, new: np.ndarray, weights: np.ndarray) -> None:
+        """Carry the histograms of a lone task over to a model that has changed at a stroke.
+
+        `old` and `new`, of shape (n_rows,), are its scores before and after, for rows that it had
+        learnt both times. Those scores are in sample, so only their move is used.
+        """
+        if weights.any():
+            sign = -1.0 if self.negates_scores else 1.0
+            self.histograms[0] = transported(
+                self.histograms[0], self.bins, sign * old, sign * new, weights
+            )
+            self.tune()
 
     def inherit(self, old: "ThresholdTuner", positions: np.ndarray) -> None:
         """Go on from a tuner of fewer classes, whose class k is now at ``positions[k]``.
