@@ -66,6 +66,12 @@ class WaitingRows:
         rows = np.empty(len(self), np.int64)
         return rows[: _pop_all_due(self.heap, float(now), rows)].copy()
 
+    def in_order(self, is_wanted: NDArray[np.bool_]) -> NDArray[np.int64]:
+        """Return the queued rows that a mask by row number selects, in the order of leaving."""
+        entries = self.entries[1:]
+        entries = entries[is_wanted[entries[:, _ROW].astype(np.int64)]]
+        return entries[np.lexsort((entries[:, _ARRIVAL], entries[:, _DUE])), _ROW].astype(np.int64)
+
 
 @dataclass
 class _Held(Generic[Block]):
