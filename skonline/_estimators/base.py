@@ -1,4 +1,4 @@
-"""The life cycle of any stream classifier: check all, feed the learner, commit, read, store."""
+"""The life cycle that the four classifiers share: checking input, learning, reading, storing."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Mapping
@@ -12,19 +12,30 @@ from numpy.typing import ArrayLike
 from sklearn.utils import check_random_state
 
 from skonline._estimators.classifier import Classifier
+from skonline._input.caller import warn_caller
 from skonline._input.columns import column_names
 from skonline._input.targets import Classes, check_column, weighted_rows
 from skonline._persistence import loading, stamp, unstamp
-from skonline._solver.driver import Chunk, Learner, feed
-from skonline._solver.locks import Locks, excludes_learning, locks_of
+from skonline._solver.driver import Chunk, Learner, feed, feed_shared
+from skonline._solver.label_runs import LabelRuns
+from skonline._solver.locks import excludes_learning, locks_of
 from skonline._solver.progress import progress
+from skonline._solver.storage import export, restore
 
-# The warnings that a stream gives once, and has: each name, with a number of the warning's own.
+# The warnings that a stream has given, so that it gives each once. The key names the warning, and
+# the value is the figure that it was about, such as a floor on precision.
 Warned = dict[str, float]
 
 _FITTED = {"classes_", "n_features_in_", "feature_names_in_", "n_iter_"}
-_FITTED |= {"_learner", "_classes", "_warned", "_configured"}
+_FITTED |= {"_learner", "_classes", "_warned", "_label_runs", "_configured"}
 _CLASSES = attrgetter("classes_")
+
+_LOOKS_SORTED = (
+    "The rows look sorted by label: a long run of them has one class. A model that learns in "
+    "order favours the class that it saw last, and may predict it for every row. Shuffle the "
+    "rows, keep them in the order of their times, or use fit with shuffle=True. If this is a real "
+    "burst, such as an attack, nothing is wrong."
+)
 
 
 @cache
@@ -34,9 +45,10 @@ def _parameter_getter(cls: type) -> Any:
 
 
 class StreamClassifier(Classifier):
-    """A subclass checks X, and turns its parameters into a `Learner`.
+    """The base of the classifiers that learn.
 
-    Whatever reads the model is marked ``@excludes_learning``, and gets it from `_model`.
+    A subclass checks X, and turns its parameters into a `Learner`. A method that reads the model
+    is marked ``@excludes_learning``, and gets the learner from `_model`.
     """
 
     shuffle: bool
@@ -47,7 +59,9 @@ class StreamClassifier(Classifier):
     _learner: Any
     _classes: Classes
     _warned: Warned
-    _configured: tuple[Any, ...] = ()  # the parameters' values, when the learner last took them
+    _label_runs: LabelRuns
+    # The values of the parameters when the learner last took them, to skip checking them again.
+    _configured: tuple[Any, ...] = ()
 
     @abstractmethod
     def _check_X(self, X: Any, resume: bool) -> Any:
@@ -114,6 +128,7 @@ class StreamClassifier(Classifier):
         totals = np.bincount(labels, weights if len(weights) else None, len(classes.array))
         classes.totals = totals.astype(np.float64)
         chunk = Chunk(checked, rows, labels, weights, class_totals=classes.totals)
+        runs = LabelRuns.start(len(classes.array))
 
         def make_passes(learner: Learner, warned: Warned) -> Learner:
             self._preview(X, chunk, learner, warned)
@@ -121,15 +136,12 @@ class StreamClassifier(Classifier):
             with progress(self.verbose, type(self).__name__, n_passes * len(rows)) as advance:
                 for n_done in range(n_passes):
                     order = random.permutation(rows) if self.shuffle else rows
-                    feed(
-                        learner,
-                        chunk._replace(order=order, first_pass=not n_done),
-                        Locks(),
-                        advance,
-                    )
+                    if not n_done and runs.observe(labels, order):
+                        warn_caller(_LOOKS_SORTED)
+                    feed(learner, chunk._replace(order=order, first_pass=not n_done), advance)
             return learner
 
-        return self._fit_with(make_passes, n_features, classes, names)
+        return self._fit_with(make_passes, n_features, classes, names, runs)
 
     def _fit_with(
         self,
@@ -137,14 +149,15 @@ class StreamClassifier(Classifier):
         n_features: int,
         classes: Classes,
         names: np.ndarray | None,
+        runs: LabelRuns,
     ) -> Self:
-        """Have `train` teach a new learner all rows, and only then let it replace the model."""
+        """Have `train` feed all rows to a new learner, and only then let it replace the model."""
         warned: Warned = {}
         learner = train(self._new_learner(n_features, classes), warned)
         learner.finish()
         self._review(learner, classes, warned, final=True)
         with locks_of(self).learning:
-            self._commit(learner, classes, n_features, names, self._n_passes(), warned)
+            self._commit(learner, classes, n_features, names, self._n_passes(), warned, runs)
         return self
 
     def partial_fit(
@@ -195,17 +208,21 @@ class StreamClassifier(Classifier):
                 self._preview(X, chunk, learner, warned)
             if is_grown:
                 names = self.__dict__.get("feature_names_in_")
-                self._commit(learner, known, self.n_features_in_, names, self.n_iter_, warned)
+                runs = self._label_runs.with_classes(self._positions_in(known), len(known.array))
+                self._commit(learner, known, self.n_features_in_, names, self.n_iter_, warned, runs)
             if not len(rows):
                 self._classes = known  # A loop may pass `classes` with its first chunk alone.
                 return self
             if not fitted:
-                self._commit(learner, known, n_features, self._feature_names(X, checked), 1, warned)
+                names, runs = self._feature_names(X, checked), LabelRuns.start(len(known.array))
+                self._commit(learner, known, n_features, names, 1, warned, runs)
             self.n_iter_ = 1
             with progress(self.verbose, type(self).__name__, len(rows)) as advance:
-                feed(learner, chunk, locks, advance)
+                feed_shared(learner, chunk, locks, advance if self.verbose else None)
             if not fitted:
                 self._prepare_reading()
+            if self._label_runs.observe(chunk.labels, rows):
+                warn_caller(_LOOKS_SORTED)
             self._review(learner, known, warned, final=False)
         return self
 
@@ -219,14 +236,19 @@ class StreamClassifier(Classifier):
             return Classes.among(classes, "classes")
         return self._classes
 
+    def _positions_in(self, classes: Classes) -> np.ndarray:
+        """Return where each of the model's classes is among these, which hold them all."""
+        return np.array([classes.position[label] for label in self._classes.position])
+
     @excludes_learning
     def _grown_learner(self, classes: Classes) -> Learner:
-        positions = np.array([classes.position[label] for label in self._classes.position])
-        learner = self._learner.with_classes(positions, len(classes.array))
+        """Return a new learner for more classes, which knows all that the present one does."""
+        learner = self._learner.with_classes(self._positions_in(classes), len(classes.array))
         self._reconfigure(learner, classes)
         return learner
 
     def _configured_learner(self) -> Learner:
+        """Return the learner, after passing it any parameters that have been set since."""
         values = _parameter_getter(type(self))(self)
         if not (self._configured and all(map(is_, values, self._configured))):
             locks = locks_of(self)
@@ -245,11 +267,12 @@ class StreamClassifier(Classifier):
         names: np.ndarray | None,
         n_iter: int,
         warned: Warned,
+        runs: LabelRuns,
     ) -> None:
         """Replace the model in one step, which no signal can split."""
         state = {name: value for name, value in vars(self).items() if name not in _FITTED}
         state.update(_learner=learner, _classes=classes, classes_=classes.array, _warned=warned)
-        state.update(n_features_in_=n_features, n_iter_=n_iter)
+        state.update(n_features_in_=n_features, n_iter_=n_iter, _label_runs=runs)
         if names is not None:
             state["feature_names_in_"] = names
         self.__dict__ = state
@@ -298,6 +321,7 @@ class StreamClassifier(Classifier):
                 "feature_names_in": self.__dict__.get("feature_names_in_"),
                 "n_iter": self.n_iter_,
                 "warned": dict(self._warned),
+                "label_runs": export(self._label_runs),
                 "learner": self._learner.export(),
             }
         return stamp(state)
@@ -311,7 +335,7 @@ class StreamClassifier(Classifier):
         if model is not None:
             with loading(self):
                 learner = self._restore_learner(model["learner"])
+                runs = restore(LabelRuns, model["label_runs"])
             width, names = model["n_features_in"], model["feature_names_in"]
-            self._commit(
-                learner, self._classes, width, names, model["n_iter"], dict(model["warned"])
-            )
+            n_iter, warned = model["n_iter"], dict(model["warned"])
+            self._commit(learner, self._classes, width, names, n_iter, warned, runs)

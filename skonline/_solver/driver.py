@@ -6,19 +6,36 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .interrupts import HeldSignals
+from .interrupts import uninterrupted
 from .locks import Locks
+from .progress import Advance
 
 
 class Chunk(NamedTuple):
-    """The checked rows of one call, or of one pass of `fit`."""
+    """The checked rows of one call, or of one pass of `fit`.
 
-    X: Any  # in the form that the learner reads
-    order: np.ndarray  # the rows to learn, all of positive weight
-    labels: np.ndarray  # by row of X: a position among the classes
-    weights: np.ndarray  # by row of X; empty if all are 1
+    Attributes
+    ----------
+    X : table of shape (n_rows, n_features)
+        The rows, in the form that the learner reads.
+    order : ndarray of shape (n_rows_to_learn,)
+        The positions of the rows to learn, in turn. Rows of weight 0 are left out.
+    labels : ndarray of shape (n_rows,)
+        The position of each row's label among the classes.
+    weights : ndarray of shape (n_rows,) or (0,)
+        The weight of each row. It is empty if all are 1.
+    first_pass : bool
+        False if `fit` has been through these rows before.
+    class_totals : ndarray of shape (n_classes,) or None
+        The total weight of each class, which only `fit` knows.
+    """
+
+    X: Any
+    order: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
     first_pass: bool = True
-    class_totals: np.ndarray | None = None  # each class's weight in all, which `fit` knows
+    class_totals: np.ndarray | None = None
 
 
 class Learner(ABC):
@@ -51,8 +68,9 @@ class Learner(ABC):
 
     @abstractmethod
     def scorer(self, X: Any) -> Callable[[], np.ndarray]:
-        """Return a function that gives the scores of X by row and output, as the model is now.
+        """Return a function that gives the scores of X as the model is now.
 
+        The scores are an ndarray of shape (n_rows, 1) for two classes, or (n_rows, n_classes).
         Learning waits for this method and not for the function, so long work belongs there.
         """
 
@@ -65,16 +83,36 @@ class Learner(ABC):
         """Return a copy of the learner as plain numbers and arrays."""
 
 
-def feed(learner: Learner, chunk: Chunk, locks: Locks, advance: Callable[[int], object]) -> None:
-    """Learn a chunk, and tell `advance` the number of rows after each step."""
-    steps = learner.learn(chunk)
-    with HeldSignals() as signals:
-        while True:
+def feed(learner: Learner, chunk: Chunk, advance: Advance = lambda n_rows: None) -> None:
+    """Learn a chunk with a learner that nobody else can see, and that an error discards."""
+    for n_rows in learner.learn(chunk):
+        advance(n_rows)
+    learner.end_of_call()
+
+
+def feed_shared(learner: Learner, chunk: Chunk, locks: Locks, advance: Advance | None) -> None:
+    """Learn a chunk with a learner that is in use. Readers and signals find it between steps.
+
+    `advance`, if given, is told the number of rows after each step, in the caller's thread.
+    """
+    steps, is_wanted = learner.learn(chunk), True
+
+    def take_steps() -> int | None:
+        """Return the rows of a step if someone wants to know, and None at the end."""
+        while is_wanted:
             with locks.queue:  # Whoever waits to read goes first.
                 pass
             with locks.state:
                 if (n_rows := next(steps, None)) is None:
                     learner.end_of_call()
-                    return
-            advance(n_rows)
-            signals.deliver()
+                    break
+            if advance:
+                return n_rows
+        return None
+
+    def stop() -> None:
+        nonlocal is_wanted
+        is_wanted = False
+
+    while (n_rows := uninterrupted(take_steps, on_interrupt=stop)) is not None and advance:
+        advance(n_rows)

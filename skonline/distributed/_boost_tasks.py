@@ -13,7 +13,6 @@ from skonline._solver.boosting.features import Rows
 from skonline._solver.boosting.learner import BoostLearner
 from skonline._solver.boosting.merge import Shard, absorb
 from skonline._solver.driver import Chunk, feed
-from skonline._solver.locks import Locks
 from skonline._solver.storage import restore
 from skonline.distributed._tasks import CATCHING, check_layout
 
@@ -82,7 +81,7 @@ def check_partition(
 def _feed(learner: BoostLearner, partition: Partition, job: Job) -> None:
     rows = partition.rows.read_as(joined(learner.layout.schema, partition.rows.schema))
     order = np.array_split(partition.order, job.n_parts)[job.part]
-    feed(learner, Chunk(rows, order, partition.labels, np.empty(0)), Locks(), lambda n_rows: None)
+    feed(learner, Chunk(rows, order, partition.labels, np.empty(0)))
 
 
 def learn_first(partition: Partition, job: Job) -> Result:

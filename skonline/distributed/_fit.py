@@ -13,6 +13,7 @@ from skonline._input.caller import warn_caller
 from skonline._input.parameters import check_size
 from skonline._input.table import Schema
 from skonline._input.targets import Classes
+from skonline._solver.label_runs import LabelRuns
 from skonline._solver.progress import progress
 from skonline.distributed._plan import plan
 
@@ -159,4 +160,6 @@ def fit_dask(
         return run_rounds(BoostRounds, learner).learner
 
     train = train_boosted if isinstance(model, StreamBoostClassifier) else train_linear
-    return model._fit_with(train, data.n_features, known, data.names)
+    return model._fit_with(
+        train, data.n_features, known, data.names, LabelRuns.start(len(known.array))
+    )

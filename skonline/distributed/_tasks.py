@@ -14,7 +14,6 @@ from skonline._solver.driver import Chunk, Learner, feed
 from skonline._solver.linear.merge.change import Change, add_changes
 from skonline._solver.linear.merge.shard import Shard, Start
 from skonline._solver.linear.warm_up import WARM_UP_ROWS
-from skonline._solver.locks import Locks
 
 # `catch_warnings` changes the whole process, and a worker has many threads.
 CATCHING = threading.Lock()
@@ -127,7 +126,7 @@ def spread_rows(partition: Partition, part: Part, n_rows: int) -> tuple[list[Exc
 
 def learn(learner: Learner, X: Features, rows: np.ndarray, y: np.ndarray, first_pass: bool) -> None:
     if len(rows):
-        feed(learner, Chunk(X, rows, y, np.empty(0), first_pass), Locks(), lambda n_rows: None)
+        feed(learner, Chunk(X, rows, y, np.empty(0), first_pass))
 
 
 def learn_shard(partition: Partition, part: Part, job: Job) -> tuple[Change, Scale]:

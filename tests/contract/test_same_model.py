@@ -103,7 +103,9 @@ def test_fit_is_unharmed_by_rows_sorted_by_label(case):
         return balanced_accuracy_score(y_test, model.predict(X_test))
 
     by_label = y.argsort(kind="stable")
-    assert quality(by_label) > quality(slice(None)) - 0.03 > quality(by_label, shuffle=False)
+    with pytest.warns(UserWarning, match="look sorted"):
+        in_order = quality(by_label, shuffle=False)
+    assert quality(by_label) > quality(slice(None)) - 0.03 > in_order
 
 
 @every_case

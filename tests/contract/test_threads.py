@@ -55,6 +55,7 @@ def test_a_prediction_is_that_of_the_model_as_of_some_row(case, monkeypatch):
     note(0)
     with monkeypatch.context() as patch:  # After each step: while trees grow, the old ones predict.
         patch.setattr("skonline._estimators.base.progress", lambda *arguments: nullcontext(note))
+        model.set_params(verbose=1)
         for row in range(300, len(y)):
             model.partial_fit(X[row : row + 1], y[row : row + 1])
             note(0)

@@ -60,7 +60,7 @@ def test_a_model_that_was_interrupted_before_its_first_row(case, monkeypatch):
     X, y = case.data()
     model = case.new()
     with monkeypatch.context() as patch:
-        patch.setattr(base, "feed", interrupt)
+        patch.setattr(base, "feed_shared", interrupt)
         with pytest.raises(KeyboardInterrupt):
             model.partial_fit(X, y, case.classes)
     assert model.n_samples_seen_ == 0

@@ -15,7 +15,6 @@ from skonline._input.features import check_features
 from skonline._solver.driver import Chunk, feed
 from skonline._solver.linear.merge.change import absorb, add_changes, reselect
 from skonline._solver.linear.merge.shard import Shard, start_of
-from skonline._solver.locks import Locks
 
 
 def learner_of(model):
@@ -31,7 +30,7 @@ def learnt_shards(model, parts):
     shards = [Shard(start, X, np.arange(len(y))) for X, y in parts]
     for shard, (X, y) in zip(shards, parts, strict=True):
         chunk = Chunk(check_features(X), np.arange(len(y)), y, np.empty(0))
-        feed(shard.learner, chunk, Locks(), lambda done: None)
+        feed(shard.learner, chunk)
     return shards
 
 
