@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from typing import Any
+from uuid import uuid4
 
 import dask
 from dask.core import get_dependencies
@@ -42,11 +43,16 @@ def hold(client: Client, tasks: list[Delayed]) -> tuple[list[list[str]], list[Fu
     return [list(holders.get(result.key, ())) for result in held], held
 
 
-def task_at(home: list[str], function: Callable[..., Any], *arguments: Any) -> Delayed:
+def _task(name: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
+    """Return a call that Dask's dashboard shows under this name."""
+    return delayed(function, pure=False)(*arguments, dask_key_name=f"{name}-{uuid4().hex}")
+
+
+def task_at(home: list[str], name: str, function: Callable[..., Any], *arguments: Any) -> Delayed:
     """Prefer these workers: left to itself, Dask often brings the rows to the model."""
     wishes = {"workers": home, "allow_other_workers": True} if home else {}
     with dask.annotate(**wishes):
-        return delayed(function, pure=False)(*arguments)
+        return _task(name, function, *arguments)
 
 
 def share(client: Client, value: object) -> Future:
@@ -68,6 +74,7 @@ def _raise_naming(future: Future, number: int) -> None:
 def compute_sum(
     client: Client,
     tasks: dict[int, Delayed],
+    name: str,
     add: Callable[..., Any],
     advance: Advance,
 ) -> Any:
@@ -75,7 +82,7 @@ def compute_sum(
     level = list(tasks.values())
     while len(level) > 1:
         groups = (level[k : k + _FAN_IN] for k in range(0, len(level), _FAN_IN))
-        level = [delayed(add, pure=False)(*group) for group in groups]
+        level = [_task(name, add, *group) for group in groups]
     *futures, total = _submit(client, [*tasks.values(), level[0]])
     numbers = dict(zip(futures, tasks, strict=True))
     try:

@@ -9,13 +9,11 @@ from sklearn.utils import check_random_state
 from skonline._estimators.base import Warned
 from skonline._estimators.linear import LinearClassifier
 from skonline._estimators.stream_boost import StreamBoostClassifier
-from skonline._input.caller import warn_caller
 from skonline._input.parameters import check_size
-from skonline._input.table import Schema
 from skonline._input.targets import Classes
+from skonline._solver.driver import Learner
 from skonline._solver.label_runs import LabelRuns
 from skonline._solver.progress import progress
-from skonline.distributed._plan import plan
 
 _Estimator = TypeVar("_Estimator", bound=LinearClassifier | StreamBoostClassifier)
 
@@ -124,42 +122,34 @@ def fit_dask(
             "the partitions first."
         )
     client = _check_client(client)
-    from skonline.distributed._boost_rounds import BoostRounds
+    # These import Dask, which is optional.
+    from skonline.distributed._boosting import BoostMerger
+    from skonline.distributed._driver import Driver, plan
+    from skonline.distributed._linear import LinearMerger
     from skonline.distributed._partitions import split
-    from skonline.distributed._rounds import Rounds
 
     model, n_rounds = clone(estimator), check_size(n_rounds, "n_rounds")
     data, known = split(X, y, client), Classes.among(classes, "classes")
 
-    def run_rounds(kind: Any, learner: Any) -> Any:
+    def run_rounds(learner: Any, warned: Warned) -> Learner:
         _check_mergeable(learner.settings)
+        merger = (
+            BoostMerger(learner, model, data)
+            if isinstance(model, StreamBoostClassifier)
+            else LinearMerger(learner, data.n_features)
+        )
         random = check_random_state(model.random_state) if model.shuffle else None
         n_threads = sum(client.nthreads().values())
         stages = list(plan(len(data.X), n_rounds, n_threads, model._n_passes(), random))
         n_shards = sum(len(stage.numbers) * stage.n_parts for stage in stages)
         with progress(model.verbose, type(model).__name__, n_shards, "shards") as advance:
-            rounds = kind(client, data, known.array, learner, advance)
+            driver = Driver(client, data, known.array, advance)
             for stage in stages:
-                rounds.run(stage)
-        if not rounds.learner.n_rows:
+                driver.run(stage, merger)
+        if not merger.learner.n_rows:
             raise ValueError("There is nothing to learn from: X has 0 samples.")
-        return rounds
+        merger.finish()
+        return merger.learner
 
-    def train_linear(learner: Any, warned: Warned) -> Any:
-        rounds = run_rounds(Rounds, learner)
-        warned["scale"], warning = rounds.scale
-        if warning:
-            warn_caller(warning)
-        if rounds.model:
-            rounds.model.end_of_round()
-        return rounds.learner
-
-    def train_boosted(learner: Any, warned: Warned) -> Any:
-        names = None if data.names is None else data.names.tolist()
-        learner.adopt(Schema.start(names, data.n_features, model.categorical))
-        return run_rounds(BoostRounds, learner).learner
-
-    train = train_boosted if isinstance(model, StreamBoostClassifier) else train_linear
-    return model._fit_with(
-        train, data.n_features, known, data.names, LabelRuns.start(len(known.array))
-    )
+    runs = LabelRuns.start(len(known.array))
+    return model._fit_with(run_rounds, data.n_features, known, data.names, runs)

@@ -1,81 +1,64 @@
-"""What runs on the workers. Every task is pure, so Dask may run it again after a loss."""
+"""What the driver runs on the workers, for any learner."""
 
 import threading
 import warnings
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
-from skonline._input.features import Features, check_features
-from skonline._input.scale import check_scale
 from skonline._input.targets import Classes, check_column
-from skonline._solver.driver import Chunk, Learner, feed
-from skonline._solver.linear.merge.change import Change, add_changes
-from skonline._solver.linear.merge.shard import Shard, Start
-from skonline._solver.linear.warm_up import WARM_UP_ROWS
+from skonline._solver.driver import Chunk
 
 # `catch_warnings` changes the whole process, and a worker has many threads.
-CATCHING = threading.Lock()
-# Unless the warm-up needs more, a partition sends the client rows of at most this many values.
-_MOST_VALUES = 1 << 20
+_CATCHING = threading.Lock()
 
 
 class Layout(NamedTuple):
     """What every partition must agree with."""
 
     n_features: int
-    columns: list[Any] | None  # of a frame
+    columns: list[Any] | None  # A frame's column labels, or None for an array.
     classes: np.ndarray
-    covariance: str
 
 
-class Scale(NamedTuple):
-    """The outcome of `check_scale`, whose warnings nobody would see on a worker."""
+class CheckedPartition(NamedTuple):
+    """A partition's rows as the learner reads them, and the warnings that checking them gave."""
 
-    tolerance: float
-    warning: str | None = None
-
-
-class Partition(NamedTuple):
-    """Checked rows, and the order in which to learn them."""
-
-    features: Features
-    labels: np.ndarray
-    order: np.ndarray
-    scale: Scale
+    number: int
+    chunk: Chunk
+    warnings: list[str]
 
 
 class Part(NamedTuple):
-    """The rows of a partition that one round takes."""
+    """Which rows of a partition a round takes: one of some equal parts, after skipping a few."""
 
-    n_taken: int  # by the client, before the first round
+    n_skipped: int
     position: int
     n_parts: int
 
-    def of(self, partition: Partition) -> np.ndarray:
-        return np.array_split(partition.order[self.n_taken :], self.n_parts)[self.position]
 
-
-class Excerpt(NamedTuple):
-    """A few rows of a partition, for the client."""
-
-    X: sparse.csr_array
-    labels: np.ndarray
+WHOLE = Part(0, 0, 1)
 
 
 class Job(NamedTuple):
-    """What the shards of a round have in common."""
+    """What the calls of a round have in common. It is sent to each worker once."""
 
-    start: Start
-    first_pass: bool
+    argument: Any
 
 
-def check_layout(X: Any, y: Any, columns: list[Any] | None, n_features: int) -> None:
-    if columns is not None and list(X.columns) != columns:
-        raise ValueError(f"X has the columns {list(X.columns)}, but declares {columns}.")
-    if X.shape[1:] != (n_features,):
-        raise ValueError(f"X has shape {X.shape}, but declares {n_features} columns.")
+class Outcome(NamedTuple):
+    """What a call returned, and its partition's warnings, which nobody would see on a worker."""
+
+    value: Any
+    warnings: list[str]
+
+
+def _check_layout(X: Any, y: Any, layout: Layout) -> None:
+    if layout.columns is not None and list(X.columns) != layout.columns:
+        raise ValueError(f"X has the columns {list(X.columns)}, but declares {layout.columns}.")
+    if X.shape[1:] != (layout.n_features,):
+        raise ValueError(f"X has shape {X.shape}, but declares {layout.n_features} columns.")
     both_indexed = hasattr(X, "iloc") and hasattr(y, "iloc")
     if both_indexed and not X.index.equals(y.index) and set(X.index) == set(y.index):
         raise ValueError(
@@ -84,68 +67,38 @@ def check_layout(X: Any, y: Any, columns: list[Any] | None, n_features: int) -> 
         )
 
 
-def _scale(X: Any, features: Features, number: int, covariance: str, tolerance: float) -> Scale:
-    if features.peak <= tolerance:
-        return Scale(tolerance)
-    with CATCHING, warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always", UserWarning)
-        tolerance = check_scale(X, features, np.arange(X.shape[0]), covariance, tolerance)
-    ours = [f"In partition {number}: {w.message}" for w in caught if w.category is UserWarning]
-    return Scale(tolerance, ours[0] if ours else None)
-
-
 def check_partition(
-    layout: Layout, tolerance: float, X: Any, y: Any, number: int, seed: int | None
-) -> Partition:
+    layout: Layout,
+    read: Callable[[Any], Any],
+    first_pass: bool,
+    X: Any,
+    y: Any,
+    number: int,
+    seed: int | None,
+) -> CheckedPartition:
     """Refuse what `partial_fit` would. The rows are shuffled if there is a seed."""
     if hasattr(X, "to_scipy_sparse"):  # The `sparse` package, which Dask recommends for blocks.
         X = X.to_scipy_sparse()
-    check_layout(X, y, layout.columns, layout.n_features)
-    y = check_column(y, X.shape[0], None)
-    features, rows = check_features(X), np.arange(X.shape[0])
+    _check_layout(X, y, layout)
+    y, rows = check_column(y, X.shape[0], None), np.arange(X.shape[0])
+    with _CATCHING, warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", UserWarning)
+        checked = read(X)
     labels = Classes(layout.classes).encode(y, rows)
     order = rows if seed is None else np.random.default_rng(seed).permutation(rows)
-    scale = _scale(X, features, number, layout.covariance, tolerance)
-    return Partition(features, labels, order, scale)
+    ours = [f"In partition {number}: {w.message}" for w in caught if w.category is UserWarning]
+    return CheckedPartition(number, Chunk(checked, order, labels, np.empty(0), first_pass), ours)
 
 
-def _excerpt(partition: Partition, rows: np.ndarray) -> tuple[list[Excerpt], Scale]:
-    X = sparse.csr_array(partition.features.matrix[rows].astype(np.float64))
-    return [Excerpt(X, partition.labels[rows])], partition.scale
+def call(
+    function: Callable[[Chunk, int, Any], Any], partition: CheckedPartition, part: Part, job: Job
+) -> Outcome:
+    number, chunk, texts = partition
+    order = np.array_split(chunk.order[part.n_skipped :], part.n_parts)[part.position]
+    return Outcome(function(chunk._replace(order=order), number, job.argument), texts)
 
 
-def first_rows(partition: Partition, n_rows: int) -> tuple[list[Excerpt], Scale]:
-    room = _MOST_VALUES * len(partition.order) // max(partition.features.matrix.size, 1)
-    return _excerpt(partition, partition.order[: min(n_rows, max(room, WARM_UP_ROWS))])
-
-
-def spread_rows(partition: Partition, part: Part, n_rows: int) -> tuple[list[Excerpt], Scale]:
-    rows = part.of(partition)
-    return _excerpt(partition, rows[:: max(len(rows) // n_rows, 1)])
-
-
-def learn(learner: Learner, X: Features, rows: np.ndarray, y: np.ndarray, first_pass: bool) -> None:
-    if len(rows):
-        feed(learner, Chunk(X, rows, y, np.empty(0), first_pass))
-
-
-def learn_shard(partition: Partition, part: Part, job: Job) -> tuple[Change, Scale]:
-    rows = part.of(partition)
-    shard = Shard(job.start, partition.features.matrix, rows)
-    learn(shard.learner, partition.features, rows, partition.labels, job.first_pass)
-    return shard.change(), partition.scale
-
-
-def widest(*scales: Scale) -> Scale:
-    warning = next((scale.warning for scale in scales if scale.warning), None)
-    return Scale(max(scale.tolerance for scale in scales), warning)
-
-
-def join(*results: tuple[list[Excerpt], Scale]) -> tuple[list[Excerpt], Scale]:
-    excerpts, scales = zip(*results, strict=True)
-    return [excerpt for listed in excerpts for excerpt in listed], widest(*scales)
-
-
-def add_up(*results: tuple[Change, Scale]) -> tuple[Change, Scale]:
-    changes, scales = zip(*results, strict=True)
-    return add_changes(list(changes)), widest(*scales)
+def add(add_values: Callable[[list[Any]], Any], *outcomes: Outcome) -> Outcome:
+    """Add the values, and keep the warnings of the first partition that has any."""
+    texts = next((outcome.warnings for outcome in outcomes if outcome.warnings), [])
+    return Outcome(add_values([outcome.value for outcome in outcomes]), texts)

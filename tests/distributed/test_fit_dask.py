@@ -21,7 +21,7 @@ from sklearn.metrics import f1_score
 
 from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
 from skonline.distributed import fit_dask
-from skonline.distributed._plan import plan
+from skonline.distributed._driver import plan
 from skonline.metrics import confusion_norm
 
 
@@ -250,14 +250,17 @@ def test_a_round_sends_the_graph_of_its_own_partitions_only(fit, table):
         assert fit(SparseCWClassifier(), blocks(X), y, n_rounds=4).n_samples_seen_ == len(y)
 
 
+def test_the_rare_class_is_positive(fit, table):
+    X, y = table
+    assert fit(AdaptiveCostClassifier(), blocks(X, 600), 1 - y).pos_label_ == 0
+
+
 def test_warnings_reach_the_caller(fit, table):
     X, y = table
-    with pytest.warns(UserWarning, match="pos_label=0") as caught:
-        fit(AdaptiveCostClassifier(), blocks(X, 600), 1 - y)
-    assert caught[0].filename == __file__
     X[1207, 2] = 1e30
-    with pytest.warns(UserWarning, match="partition 2: .*row 7, column 2"):
+    with pytest.warns(UserWarning, match="partition 2: .*row 7, column 2") as caught:
         model = fit(AdaptiveCostClassifier(prior="unit"), blocks(X, 600), y)
+    assert [warning.filename for warning in caught] == [__file__]
     assert np.isfinite(model.coef_).all()
 
 

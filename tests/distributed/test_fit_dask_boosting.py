@@ -14,8 +14,6 @@ from skonline import StreamBoostClassifier
 from skonline.distributed import fit_dask
 from skonline.metrics import RecallAtAlertRate
 
-pytestmark = pytest.mark.filterwarnings("ignore:The positive class is classes_")
-
 
 def claims(n_rows, seed):
     random = np.random.default_rng(seed)
