@@ -14,7 +14,7 @@ from skonline._solver.boosting.predictor import Described, Predictor
 
 
 def rows_of(table: Table, shuffled: bool = False) -> Rows:
-    schema, numbers, codes, keys, _ = table
+    schema, numbers, codes, keys = (table if shuffled else table.as_of_each_row())[:4]
     if shuffled:  # A row whose cells lie together is much quicker to pick.
         numbers, codes = np.ascontiguousarray(numbers), np.ascontiguousarray(codes)
     if len(numbers) == 1:  # For one event, NumPy's fixed costs would be most of the work.

@@ -10,7 +10,7 @@ from sklearn.utils import Tags
 from skonline._estimators.linear import LinearClassifier
 from skonline._input.caller import refuse_if_shown
 from skonline._input.features import check_features
-from skonline._input.frames import is_usual_pandas, labels_of
+from skonline._input.frames import column_names, is_usual_pandas
 from skonline._input.options import check_option
 from skonline._input.parameters import check_groups, check_size, linear_settings
 from skonline._input.targets import Classes
@@ -89,7 +89,7 @@ class ConfidenceWeighted(SelectorMixin, LinearClassifier):
         """
         self._check_fitted()
         matrix = self._check_like_fit(X).matrix
-        if is_usual_pandas(X) and labels_of(X) == list(getattr(self, "feature_names_in_", ())):
+        if is_usual_pandas(X) and column_names(X) == list(getattr(self, "feature_names_in_", ())):
             return super().transform(X)  # For pandas output, it keeps each column's type.
         kept = self.get_support()
         return matrix[:, kept] if matrix.shape[1] else np.empty((0, kept.sum()))

@@ -1,8 +1,10 @@
-"""Single cells and columns of them: which count as numbers, and what to call the others."""
+"""The cells of X: which kind of value each holds, and which number it stands for."""
 
 import datetime
 import math
+import re
 import reprlib
+from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
@@ -12,32 +14,59 @@ import numpy as np
 from numpy.typing import NDArray
 
 NUMERIC = "biuf"  # kinds of dtype
+# The square of this, times the largest cost and summed over any stream, is still finite.
+MAX_MAGNITUDE = 1e100
+# From here on, a float cannot tell a whole number from its neighbour.
+INEXACT = 2.0**53
+
+# The kinds of value. These words are stored in pickles.
+EMPTY, NUMBER, DURATION, DATE, CATEGORY = "empty", "number", "duration", "date", "category"
+
+# What is left of a missing value after `str`, as in ``frame.astype(str)``.
+MISSING_TEXTS = frozenset({"", "nan", "NaN", "NaT", "<NA>"})
+# By name, as pandas is no dependency.
+_MISSING_TYPES = ("NoneType", "NAType", "NaTType")
 _TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.time, datetime.timedelta)
-_MISSING = ("NoneType", "NAType", "NaTType")
-
-
-def as_array(values: Any) -> NDArray[Any]:
-    """Like ``np.asarray``, but no value changes on the way."""
-    if isinstance(values, list | tuple):  # NumPy would turn [1, "a"] into text.
-        return np.asarray(values, dtype=object)
-    library = type(values).__module__.partition(".")[0]
-    if library == "pyarrow":
-        if hasattr(values, "columns"):
-            return np.column_stack([as_array(column) for column in values.columns])
-        if getattr(values, "null_count", 0):  # A dictionary column would fill in its first value.
-            return np.fromiter(values.to_pylist(), object)
-    elif library == "polars" and "Int128" in str(getattr(values, "dtype", "")):
-        return np.fromiter(values.to_list(), object)  # NumPy has no such type.
-    return np.asarray(values)
+_PLAIN_NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
+_TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
 def _is_number_type(kind: type) -> bool:
-    # NumPy registers its time spans as integers.
+    # NumPy registers its durations as integers.
     return issubclass(kind, Real | Decimal | np.bool_) and kind is not np.timedelta64
 
 
 def is_number(cell: Any) -> bool:
     return _is_number_type(type(cell))
+
+
+def is_missing(cell: Any) -> bool:
+    """Tell whether a cell is None, NaN, NaT or pandas' NA."""
+    if isinstance(cell, np.datetime64 | np.timedelta64):
+        return bool(np.isnat(cell))
+    return type(cell).__name__ in _MISSING_TYPES or (is_number(cell) and math.isnan(as_float(cell)))
+
+
+def kind_of(cell: Any) -> str:
+    """Return the kind of value that a cell's type stands for: CATEGORY for any text.
+
+    Raise TypeError for a cell that is not a single value, such as a list.
+    """
+    if isinstance(cell, str):
+        return EMPTY if cell.strip() in MISSING_TEXTS else CATEGORY
+    if cell is np.ma.masked or is_missing(cell):
+        return EMPTY
+    if is_number(cell):
+        return NUMBER
+    if isinstance(cell, datetime.date | np.datetime64):
+        return DATE
+    if isinstance(cell, datetime.timedelta | datetime.time | np.timedelta64):
+        return DURATION
+    if isinstance(cell, bytes):
+        return CATEGORY if cell.strip() else EMPTY
+    if isinstance(cell, Collection | complex):
+        raise TypeError
+    return CATEGORY
 
 
 def as_float(cell: Any) -> float:
@@ -62,9 +91,24 @@ def as_floats(column: NDArray[Any]) -> NDArray[np.float64]:
     return np.fromiter(map(as_float, column), np.float64, len(column))
 
 
-def is_missing(cell: Any) -> bool:
-    """Tell whether a cell is None, NaN, or pandas' NA or NaT."""
-    return type(cell).__name__ in _MISSING or (is_number(cell) and math.isnan(as_float(cell)))
+def as_number(cell: Any) -> float:
+    """Read a number, or text that spells one plainly. Return NaN for a missing cell.
+
+    Raise ValueError for any other value.
+    """
+    if type(cell) is float:
+        return cell
+    if isinstance(cell, str):
+        text = cell.strip()
+        if _PLAIN_NUMBER.fullmatch(text):
+            return float(text)
+        if (truth := _TRUTH_VALUES.get(text.lower())) is not None:
+            return truth
+    elif type(cell) is int or is_number(cell):
+        return as_float(cell)
+    if kind_of(cell) == EMPTY:
+        return math.nan
+    raise ValueError
 
 
 def describe(cell: Any) -> str:

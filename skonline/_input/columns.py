@@ -1,38 +1,69 @@
-"""The width and the column names of X, checked in scikit-learn's words."""
+"""The width and the column names of X, checked against the fit's in scikit-learn's words.
 
+The names are compared here, as scikit-learn does not find those of every frame library.
+"""
+
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
-from sklearn.utils.validation import validate_data
 
-from skonline._input.frames import for_sklearn, is_frame, labels_of
+from skonline._input import frames
+from skonline._input.caller import warn_caller
+
+_MOST_LISTED = 5
 
 
 def column_names(X: Any) -> np.ndarray | None:
-    """Return what scikit-learn would store as ``feature_names_in_``."""
-    if not is_frame(X):
-        return None
-    probe = BaseEstimator()
-    validate_data(probe, for_sklearn(X), skip_check_array=True)
-    return getattr(probe, "feature_names_in_", None)
+    """Return what to store as ``feature_names_in_``, or None if X's columns have no names."""
+    names = frames.text_names(frames.column_names(X)) if frames.is_frame(X) else None
+    return None if names is None else np.array(names, object)
 
 
 def check_names(estimator: Any, X: Any) -> None:
     """Refuse a frame whose columns are not those of the fit; warn if only one side has names."""
     fitted = getattr(estimator, "feature_names_in_", None)
-    if type(X) is np.ndarray or not is_frame(X):
+    if type(X) is np.ndarray or not frames.is_frame(X):
         if fitted is None or (isinstance(X, list | tuple) and not X):
             return
-    elif not (given := labels_of(X)) or (fitted is not None and given == fitted.tolist()):
+        labels = []
+    elif not (labels := frames.column_names(X)):
         return
-    validate_data(estimator, for_sklearn(X), reset=False, skip_check_array=True, ensure_2d=False)
+    expected = None if fitted is None else fitted.tolist()
+    if labels != expected:
+        compare_names(frames.text_names(labels), expected, type(estimator).__name__)
+
+
+def compare_names(given: Sequence[str] | None, fitted: Sequence[str] | None, owner: str) -> None:
+    """Do as `check_names` for the names themselves. `owner` is the estimator's name."""
+    if given is None or fitted is None:
+        if given is not None:
+            warn_caller(f"X has feature names, but {owner} was fitted without feature names")
+        elif fitted is not None:
+            warn_caller(
+                f"X does not have valid feature names, but {owner} was fitted with feature names"
+            )
+    elif list(given) != list(fitted):
+        faults = _listed("Feature names unseen at fit time", {*given} - {*fitted})
+        faults += _listed("Feature names seen at fit time, yet now missing", {*fitted} - {*given})
+        raise ValueError(
+            "The feature names should match those that were passed during fit.\n"
+            + (faults or "Feature names must be in the same order as they were in fit.\n")
+        )
+
+
+def _listed(heading: str, names: set[str]) -> str:
+    shown = sorted(names)[:_MOST_LISTED] + ["..."] * (len(names) > _MOST_LISTED)
+    return f"{heading}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""
 
 
 def check_width(estimator: Any, matrix: Any) -> None:
     """Refuse a checked matrix of another width than the fit's."""
     if matrix.shape[1] != estimator.n_features_in_ and matrix.shape != (0, 0):
-        raise ValueError(
-            f"X has {matrix.shape[1]} features, but {type(estimator).__name__} is expecting "
-            f"{estimator.n_features_in_} features as input."
-        )
+        raise wrong_width(matrix.shape[1], estimator.n_features_in_, type(estimator).__name__)
+
+
+def wrong_width(given: int, fitted: int, owner: str) -> ValueError:
+    return ValueError(
+        f"X has {given} features, but {owner} is expecting {fitted} features as input."
+    )

@@ -7,14 +7,11 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
-from skonline._input.cells import NUMERIC, as_array, as_float, as_floats, describe, is_number
-from skonline._input.frames import columns_of, is_frame, labels_of, whole_matrix
+from skonline._input.cells import MAX_MAGNITUDE, NUMERIC, as_float, as_floats, describe, is_number
+from skonline._input.frames import as_array, column_names, columns_of, is_frame, whole_matrix
 from skonline._input.sparse import check_sparse
 from skonline._solver.linear.data.rows import canonical
 from skonline._solver.scans import magnitudes
-
-# Its square, times the largest cost and summed over any stream, is still finite.
-MAX_MAGNITUDE = 1e100
 
 
 class Features(NamedTuple):
@@ -43,7 +40,7 @@ def check_features(X: Any) -> Features:
 
 def cell_name(X: Any, row: int, column: int) -> str:
     """Say where a cell is: rows by position from 0, columns by name if they have one."""
-    label = labels_of(X)[column] if is_frame(X) else column
+    label = column_names(X)[column] if is_frame(X) else column
     return f"row {row}, column {repr(str(label)) if isinstance(label, str) else label}"
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.sparse import issparse
 
-from skonline._input.cells import as_array, as_floats, describe, is_number
+from skonline._input.cells import as_floats, describe, is_number
+from skonline._input.frames import as_array
 
 Label = int | str
 

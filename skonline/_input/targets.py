@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import column_or_1d
 
-from skonline._input.cells import NUMERIC, as_array, is_number
+from skonline._input.cells import NUMERIC, is_number
+from skonline._input.frames import as_array
 from skonline._input.scores import Label, check_dense, check_known, check_labels, check_weights
 
 # COPA's tuning takes the square of this in time, and the tuner 64 kB for each class.

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from skonline._input.table import CATEGORY, DATE, Schema, Table, date_parts, hash_key, read_table
-from skonline._input.table.values import spelling
+from skonline._input.table.codes import spelling
 from skonline._solver.linear.data.rows import canonical
 from skonline._solver.storage import export, restore
 from skonline._solver.table_rows import NumberColumns, write_rows

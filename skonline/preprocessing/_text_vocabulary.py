@@ -12,9 +12,8 @@ from scipy.sparse import csr_matrix, issparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils import murmurhash3_32
 
-from skonline._input.cells import as_array
-from skonline._input.frames import columns_of
-from skonline._input.table.values import spelling
+from skonline._input.frames import as_array, columns_of
+from skonline._input.table.codes import spelling
 from skonline.preprocessing._update import Vocabulary
 
 _LONGEST_NAME = 60  # A "word" may be a whole attachment in base 64.

@@ -116,7 +116,8 @@ def test_beyond_the_limit_categories_share_places_and_nothing_grows():
     later = [{"id": f"b{n}"} for n in range(200)]
     before = encoder.transform(later)
     assert (encoder.partial_fit(later).transform(later) != before).nnz == 0
-    assert (before.shape[1], before.nnz, len(pickle.dumps(encoder))) == (width, 200, size)
+    assert (before.shape[1], before.nnz) == (width, 200)
+    assert len(pickle.dumps(encoder)) <= size + 2  # The checksum takes five bytes or seven.
     assert set(encoder.get_feature_names_out()[before.indices]) == {
         f"shared_{n}" for n in range(10)
     }

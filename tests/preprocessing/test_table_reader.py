@@ -1,7 +1,8 @@
 """The reader of raw tables, against values written out by hand."""
 
 import datetime as dt
-import warnings
+import io
+import json
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -13,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
-from skonline._input.table import Schema, category_key, date_parts, hash_key, read_table
+from skonline._input.table import BOTH, Schema, category_key, date_parts, hash_key, read_table
 from skonline._solver.storage import export, restore
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -101,8 +102,8 @@ def test_dates_keep_the_clock_of_their_zone(container):
     ("cell", "kind", "value"),
     [
         (dt.date(1969, 12, 31), "date", -86400),
-        (dt.timedelta(minutes=2), "number", 120),
-        (dt.time(1, 0, 5), "number", 3605),
+        (dt.timedelta(minutes=2), "duration", 120),
+        (dt.time(1, 0, 5), "duration", 3605),
         (Decimal("2.50"), "number", 2.5),
     ],
 )
@@ -115,8 +116,14 @@ def test_rarer_types(container, cell, kind, value):
 def test_spellings_of_a_number_are_one_category():
     cells = [101, 101.0, "101", " 101.0", "0101", "+101", np.int8(101), Decimal("101.00")]
     assert set(map(category_key, cells)) == {"101"}
-    cells = ["100", -0.0, "-0", "0.50", "12E3", True, 2**70]
-    assert list(map(category_key, cells)) == ["100", "0", "0", "0.5", "12e3", "true", str(2**70)]
+    cells = ["100", -0.0, "-0", 0.5, True, "TRUE", np.False_, 2**70, "(0.0, 10.05]"]
+    expected = ["100", "0", "0", "0.5", "1", "1", "0", str(2**70), "(0, 10.05]"]
+    assert list(map(category_key, cells)) == expected
+
+
+def test_codes_are_compared_exactly():
+    codes = ["2.1", "2.10", "k7Qb", "k7QB", "12e3", "12E3", "12000"]
+    assert [category_key(f" {code} ") for code in codes] == codes
 
 
 def test_case_and_the_form_of_accents_make_no_new_category():
@@ -150,7 +157,7 @@ def test_arrays():
 def test_an_empty_column_takes_its_kind_only_by_learning():
     schema = learn(column(None, " ", NAN, pd.NaT, pd.NA)).schema
     assert np.isnan(read_table(column(1, 2), schema, learn=False).numbers).all()
-    assert learn(column("0"), schema).schema.kinds == ("category",)
+    assert learn(column("a"), schema).schema.kinds == ("category",)
     assert schema.kinds == ("empty",)
 
 
@@ -163,7 +170,8 @@ def test_plain_text_is_read_in_number_and_date_columns():
 @pytest.mark.parametrize("before", [0, 2])
 @pytest.mark.parametrize(
     ("first", "cell"),
-    [(1, cell) for cell in ("1,5", "1_0", "#REF!", "inf", np.inf, 10**400, NOON)]
+    [(1, cell) for cell in ("1,5", "1_0", "#REF!", 1e101, NOON, dt.timedelta(1))]
+    + [(1.5, "V45"), (dt.timedelta(1), 3), ("1", NOON)]
     + [(NOON, cell) for cell in ("01/02/2024", 3)],
 )
 def test_a_cell_of_another_kind_is_refused_by_name(first, cell, before):
@@ -189,39 +197,204 @@ def test_other_columns_are_refused():
         learn(column("a", [1]))
 
 
+AMOUNTS = ["1,234.50", "3,5", "1 234,5", "1.234,50", "$12", "12 %", "1'200", "12,34,567", "5.00-"]
+DATES = ["01/02/2024", "1/5/24 3:00 PM", "01.05.2024", "May 1, 2024", "Wed, 01 May 2024 12:30:00"]
+
+
+@pytest.mark.parametrize("before", [[], ["12"] * 2000, list(range(50)), [1.5], ["n/a", "7"]])
+@pytest.mark.parametrize("cell", AMOUNTS + DATES)
+def test_ambiguous_text_is_refused_with_the_way_out(cell, before):
+    with pytest.raises(ValueError, match=rf"row {len(before)}, column 'c'.*categorical=\['c'\]"):
+        learn(column(*before, cell))
+    assert learn(column(cell), categorical=["c"]).keys == [[category_key(cell)]]
+
+
 @pytest.mark.parametrize(
     "cells",
     [
-        *([cell] for cell in ("1,234.50", "3,5", "1 234,5", "$12", "-3", "12 %", "1'200")),
-        *([cell] for cell in ("2024-05-01", "1/5/24 3:00 PM", "01.05.2024", "May 1, 2024")),
-        *([cell] for cell in ("1-May-24", "2024-05-01T12:30:00Z", "Wed, 01 May 2024 12:30:00")),
-        ["12"] * 2000 + ["#DIV/0!"],
-        ["12"] * 2000 + ["1,200"],
-        ["12"] * 9 + ["about 5"],
-        ["12.5 kg"],
+        ["10.100.200.100"],
+        ["may"],
+        ["555-1234"],
+        ["16 GB", "32 GB"],
+        ["10.12.13", "1.2.3"],
+        ["red", "green", "3,5"],
+        [f"V{n}" for n in range(99)],
     ],
-    ids=lambda cells: cells[-1],
 )
-def test_measurements_and_dates_as_text_get_one_warning(cells):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        learn(column(*cells), learn(column(*cells), learn(column("7")).schema).schema)
-        learn(column(*cells), categorical=["c"])
-    (message,) = (str(warning.message) for warning in caught)
-    assert "Column 'c'" in message
-    assert repr(cells[-1]) in message
-
-
-@pytest.mark.parametrize(
-    "cells", [["101"] * 9 + ["A7"], ["10.100.200.100"], ["may"], ["555-1234"], ["1.5", "a", "b"]]
-)
-def test_codes_get_no_warning(cells):
+def test_ordinary_categories_get_no_message(cells):
     assert learn(column(*cells)).schema.kinds == ("category",)
 
 
-def test_the_warning_names_the_cell_that_is_no_number():
-    with pytest.warns(UserWarning, match="'ca. 7.5'"):
-        learn(column(*["1.5"] * 9, "ca. 7.5"))
+@pytest.mark.parametrize("cells", [["250.83", "V45", "401"], ["V45", "250.83", "401"]])
+def test_text_that_is_mostly_numbers_is_both(container, cells):
+    table = learn(container(column(*cells, "#DIV/0!", "1e400", None)))
+    assert table.schema.kinds == (BOTH,)
+    assert table.keys == [[*cells, "#DIV/0!", "1e400"]]
+    expected = [NAN if cell == "V45" else float(cell) for cell in cells]
+    assert_array_equal(table.numbers[:, 0], [*expected, NAN, NAN, NAN])
+
+
+@pytest.mark.parametrize(("n_distinct", "kind"), [(32, "number"), (33, BOTH)])
+def test_whole_numbers_with_many_values_are_both(container, n_distinct, kind):
+    cells = [None, *range(n_distinct)] * 20
+    table = learn(container(column(*cells)))
+    assert table.schema.kinds == (kind,)
+    assert_array_equal(table.numbers[:, 0], np.array(cells, float))
+    for keys, codes in zip(table.keys, table.codes.T, strict=True):
+        assert [int(keys[code]) if code >= 0 else None for code in codes] == cells
+
+
+def test_codes_may_turn_to_text_in_a_later_chunk():
+    schema = learn(pd.DataFrame({"c": range(40)})).schema
+    assert learn(pd.DataFrame({"c": ["07", "V45"]}), schema).keys == [["7", "V45"]]
+    assert learn(column(*range(40), "V45")).keys[0][-1] == "V45"
+    with pytest.raises(ValueError, match="'V45' in row 1, column 'c'"):
+        learn(column(0, "V45", *range(40)))
+
+
+@pytest.mark.parametrize("options", [{}, {"categorical": ["c"]}])
+@pytest.mark.parametrize("kind", [int, str])
+def test_a_long_code_that_comes_as_a_float_is_refused(kind, options):
+    first = learn(pd.DataFrame({"c": [kind(2**60), kind(2**60 + 1)]}), **options)
+    assert first.keys == [[str(2**60), str(2**60 + 1)]]
+    with pytest.raises(ValueError, match=r"row 1, column 'c'.*dtype=str"):
+        read_table(pd.DataFrame({"c": [None, 2.0**60]}), first.schema, learn=False)
+
+
+def test_huge_floats_are_measurements_or_outliers():
+    assert learn(column(*np.arange(1, 99) * 1e20)).schema.kinds == ("number",)
+    table = learn(column(*range(40), 1e30, np.inf, "-inf"))
+    assert_array_equal(table.numbers[40:, 0], [1e30, np.inf, -np.inf])
+
+
+@pytest.mark.parametrize("n_rows", [3, 600])
+def test_a_gap_does_not_rename_bands(n_rows):
+    bands = pd.DataFrame({"c": pd.cut(np.arange(n_rows) % 20 + 1, [0, 2, 20])})
+    gapped = pd.concat([bands, bands[:1].mask(bands[:1].notna())])
+    assert learn(bands).keys == learn(gapped).keys == [["(0, 2]", "(2, 20]"]]
+    assert learn(gapped.to_dict("records")).keys == learn(bands).keys
+
+
+@pytest.mark.parametrize("zone", ["America/New_York", "dateutil/Europe/Paris", "+05:30", "UTC"])
+def test_instants_are_read_on_the_clock_of_the_first_zone(zone):
+    at = pd.Series(pd.date_range("2024-03-01", periods=700, freq="97min", tz="UTC"))
+    local = at.dt.tz_convert(zone)
+    clock = local.dt.tz_localize(None)
+    expected = (clock - pd.Timestamp(0)).dt.total_seconds().to_numpy()[:, None]
+    first = learn(local.to_frame("c"))
+    assert_array_equal(first.numbers, expected)
+    tokyo = at.dt.tz_convert("Asia/Tokyo").to_frame("c")
+    as_json = json.loads(tokyo.to_json(orient="records", date_format="iso"))
+    naive = clock.to_frame("c")
+    for X in tokyo, pl.from_pandas(tokyo), tokyo.astype(str), as_json, naive, naive.astype(str):
+        assert_array_equal(learn(X, first.schema).numbers, expected)
+    assert learn(as_json[-1:], first.schema).numbers == expected[-1]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        pd.to_datetime([None, NOON, NOON.replace(microsecond=250)]),
+        pd.to_datetime([None, "2024-05-01"]),
+        pd.to_timedelta([None, 90.5, -3, 200_000], "s"),
+        pd.to_timedelta([None, 1, 2], "D"),
+        [None, dt.time(1, 0, 5)],
+        [None, True, False],
+        [NAN, -1.5e-7, np.inf],
+    ],
+)
+def test_what_pandas_writes_as_text_has_the_same_numbers(cells):
+    X = pd.DataFrame({"c": cells, "d": 1})
+    as_text = pd.read_csv(io.StringIO(X.to_csv(index=False)), dtype=str)
+    assert_array_equal(learn(as_text).numbers, learn(X).numbers)
+
+
+def test_mostly_dates_among_other_text_are_refused():
+    days = pd.date_range("2024-01-01", periods=40).astype(str).tolist()
+    for cells in ["unknown", *days], [*days, "unknown"]:
+        with pytest.raises(ValueError, match=r"(?=.*'unknown')(?=.*'c').*na_values"):
+            learn(column(*cells))
+
+
+def phrases(n_distinct, n_words, n_rows=1000):
+    rng = np.random.default_rng(0)
+    words = rng.integers(999, size=(n_distinct, n_words))[rng.integers(n_distinct, size=n_rows)]
+    return [" ".join(f"w{k}" for k in row) for row in words]
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_text"),
+    [
+        (phrases(5000, 12, 40), True),
+        (phrases(5000, 3), True),
+        (["no comment"] * 50 + phrases(5000, 12), True),
+        (phrases(5000, 2), False),
+        (phrases(300, 3), False),
+        (phrases(40, 12), False),
+    ],
+    ids=["sentences", "titles", "late", "names", "shops", "canned"],
+)
+def test_sentences_are_several_words_that_seldom_repeat(cells, is_text):
+    assert learn(column(*cells)).texts == [cells] * is_text
+    assert learn(column(*cells), text=["c"]).texts == [cells]
+    assert learn(column(*cells), categorical=["c"]).texts == []
+
+
+def views_by_row(table):
+    """Return what a learner is given of each row: each view that is not missing."""
+    table, schema = table.as_of_each_row(), table.schema
+    rows = [{("number", j): x for j, x in enumerate(row) if x == x} for row in table.numbers]
+    for j, codes, keys in zip(schema.categories, table.codes.T, table.keys, strict=True):
+        for row in np.flatnonzero(codes >= 0):
+            rows[row]["category", j] = keys[codes[row]]
+    for j, texts in zip(schema.texts, table.texts, strict=True):
+        for row in np.flatnonzero(texts):
+            rows[row]["text", j] = texts[row]
+    return rows
+
+
+def changing_rows(n_rows=700):
+    rng = np.random.default_rng(0)
+    utc = [NOON.replace(tzinfo=dt.UTC) + dt.timedelta(hours=row) for row in range(n_rows)]
+    columns = {
+        "shop": (np.arange(n_rows) // 15).tolist(),
+        "rating": rng.integers(5, size=n_rows).tolist(),
+        "amount": [1.0, 2.0, *rng.random(n_rows - 2).tolist()],
+        "code": ["V45", "V45", "E1", *map(str, rng.integers(99, size=n_rows - 3))],
+        "title": phrases(5000, 3, n_rows),
+        "body": phrases(5000, 9, n_rows),
+        "city": phrases(20, 2, n_rows),
+        "at": ["2024-01-01", "2024-01-01T10:00+02:00", *(at.isoformat() for at in utc[2:])],
+    }
+    rows = pd.DataFrame(columns).to_dict("records")
+    gapped = [{k: v if rng.random() < 0.9 else None for k, v in row.items()} for row in rows]
+    return rows[:3] + gapped[3:]
+
+
+@pytest.mark.parametrize(
+    ("make", "size"), [(list, 1), (list, 7), (pd.DataFrame, 60), (pl.DataFrame, 600)]
+)
+def test_views_are_gained_at_the_same_rows_in_any_chunks(make, size):
+    rows, found, schema = changing_rows(), [], None
+    whole = learn(rows)
+    assert set(whole.since) == {("category", 0), ("number", 3), ("text", 4), ("text", 5)}
+    for start in range(0, len(rows), size):
+        table = learn(make(rows[start : start + size]), schema)
+        schema = restore(Schema, export(table.schema))
+        found += views_by_row(table)
+    assert (found, schema) == (views_by_row(whole), whole.schema)
+
+
+def test_rows_that_are_not_learnt_are_no_evidence():
+    rows, kept = changing_rows(), np.arange(5, 700, 3)
+    assert learn(rows, rows=kept).schema == learn([rows[row] for row in kept]).schema
+
+
+def test_many_values_with_a_unit_get_one_warning():
+    cells = column(*(f"{n / 4} kg" for n in range(99)))
+    with pytest.warns(UserWarning, match=r"Column 'c'.*'0.0 kg'"):
+        schema = learn(cells).schema
+    learn(cells, schema)
 
 
 def test_points_between_thousands_get_a_warning():
@@ -229,4 +402,4 @@ def test_points_between_thousands_get_a_warning():
     with pytest.warns(UserWarning, match="Column 'c'.*thousands="):
         learn(column(*np.where(amounts < 1000, amounts, amounts / 1000)))
     for harmless in amounts, amounts / 8, np.where(amounts < 1000, 999, amounts / 1000):
-        assert learn(column(*harmless)).schema.kinds == ("number",)
+        assert learn(column(*harmless)).schema.numbers == [0]

@@ -1,239 +1,291 @@
-"""From a chunk in any container to numbers and category codes, checked against its stream."""
+"""From a chunk in any container to numbers, codes and texts, checked against its stream."""
 
 import math
 import reprlib
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from contextlib import suppress
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from numpy.typing import NDArray
 
 from skonline._input.caller import warn_caller
-from skonline._input.columns import check_names, check_width
-from skonline._input.features import MAX_MAGNITUDE
-from skonline._input.table.categories import merge_spellings
-from skonline._input.table.chunk import Table
-from skonline._input.table.disguises import disguise, only_digits, thousands_points
-from skonline._input.table.schema import Schema
-from skonline._input.table.sources import Column, Source, source_of
-from skonline._input.table.values import (
+from skonline._input.cells import (
     CATEGORY,
     DATE,
-    EMPTY,
+    DURATION,
+    MAX_MAGNITUDE,
     NUMBER,
-    as_number,
-    as_seconds,
-    category_key,
+    NUMERIC,
     kind_of,
+)
+from skonline._input.columns import compare_names, wrong_width
+from skonline._input.frames import Column, Source, ZonedDates
+from skonline._input.table import misread
+from skonline._input.table.codes import (
+    ROUNDED_CODE,
+    is_rounded,
+    merge_spellings,
+    read_distinct,
+    text_of,
+    unambiguous_number,
+)
+from skonline._input.table.evidence import Survey
+from skonline._input.table.schema import BOTH, Schema, Table
+from skonline._input.times import (
+    as_moment,
+    dates_on_clock,
     seconds_of,
+    zone_of,
 )
 
-_SAMPLE = 10_000  # rows
-_READERS: dict[str, Callable[[Any], Any]] = {
-    NUMBER: as_number,
-    DATE: as_seconds,
-    CATEGORY: category_key,
-}
+_SAMPLE = 10_000  # rows in which to look for points between thousands
 
 
 def read_table(
-    X: Any, schema: Schema | None, *, learn: bool, categorical: Any = None, owner: str = "the model"
+    X: Any,
+    schema: Schema | None,
+    *,
+    learn: bool,
+    categorical: Any = None,
+    text: Any = None,
+    rows: NDArray[np.intp] | None = None,
+    owner: str = "the model",
 ) -> Table:
     """Read all of X or refuse it. Nothing is changed either way.
 
-    `schema` is None for a stream's first chunk, and only then is `categorical` used. With `learn`,
-    columns that were empty so far take their kinds, and the caller keeps the table's schema.
-    Without it they read as missing. `owner` is the estimator's name in messages.
+    Parameters
+    ----------
+    X : frame, list of dicts, 2-D array-like or Table
+        The chunk. One that has been read already is returned as it is.
+    schema : Schema or None
+        The stream's schema, or None for its first chunk.
+    learn : bool
+        Whether columns may gain views. The caller then keeps the table's schema.
+    categorical, text : list of columns or None
+        The estimator's parameters, which count only for the first chunk.
+    rows : ndarray of shape (n_learnt,) or None
+        The rows that will be learnt, in rising order, if these are not all.
+    owner : str
+        The estimator's name, for messages.
     """
+    if isinstance(X, Table):
+        return X
     if schema is not None and type(X) is list and len(X) == 1 and type(X[0]) is dict:
-        settled = not learn or _leaves_schema_as_it_is(X[0], schema)
-        if settled and (table := _read_event(X[0], schema)) is not None:
-            return table
-    source = source_of(X, schema)
+        with suppress(TypeError, ValueError):  # The general way words the refusal.
+            if (table := _read_event(X[0], schema, learn)) is not None:
+                return table
+    source = Source(X, schema and schema.names)
+    n_rows, width = source.shape
     if schema is None:
-        if source.shape[0] and not source.shape[1]:
+        if n_rows and not width:
             raise ValueError(
                 f"Found array with 0 feature(s) (shape={source.shape}) while a minimum of 1 is "
                 f"required by {owner}."
             )
-        width = source.shape[1]
-        schema = Schema.start(source.names, width, categorical if width else None)
+        schema = Schema.start(source.names, width, *((categorical, text) if width else ()))
     elif source.shape == (0, 0):
-        source = source_of(np.empty((0, len(schema.names))), schema)
-    else:
-        _check_columns(X, source, schema, owner)
-    undecided = schema.empty if learn else []
-    if undecided:
-        schema = _with_kinds(source, schema)
-    table = Table(schema, _read_numbers(source, schema), *_read_categories(source, schema))
-    for column in undecided:
-        if schema.kinds[column] == NUMBER and (
-            text := thousands_points(table.numbers[:_SAMPLE, column], schema.label(column))
-        ):
-            warn_caller(text)
-    if learn and schema.unchecked:
-        return table._replace(schema=_warn_of_disguises(source, table))
-    return table
+        source = Source(np.empty((0, len(schema.names))), None)
+    elif source.names is None or tuple(source.names) != schema.names:
+        compare_names(source.names, schema.names if schema.named else None, owner)
+        if width != len(schema.names):
+            raise wrong_width(width, len(schema.names), owner)
+    reader = _ChunkReader(source, schema)
+    if not learn:
+        return reader.read()
+    return reader.learn(np.arange(n_rows) if rows is None else np.array(rows, np.intp))
 
 
-def _leaves_schema_as_it_is(event: dict[str, Any], schema: Schema) -> bool:
-    return all(event.get(schema.names[column]) is None for column in schema.empty) and only_digits(
-        [event.get(schema.names[column]) for column in schema.unchecked]
-    )
+def _read_event(event: dict[str, Any], schema: Schema, learn: bool) -> Table | None:
+    """Read one dict without an array for each column, or return None if it needs the general way.
 
-
-def _read_event(event: dict[str, Any], schema: Schema) -> Table | None:
-    """Read one dict without an array for each column. None leaves a refusal to the long way."""
+    It does if it is to be refused, or would change the schema.
+    """
     if not event.keys() <= schema.name_set:
         return None
-    names = schema.names
-    numbers = [math.nan] * len(names)
-    try:
-        for column in schema.numbers:
-            numbers[column] = number = as_number(event.get(names[column]))
-            if abs(number) > MAX_MAGNITUDE:
+    cells = list(map(event.get, schema.names))
+    numbers = [math.nan] * len(cells)
+    for column, read in schema.number_readers.items():
+        numbers[column] = number = read(cells[column])
+        if abs(number) > MAX_MAGNITUDE:
+            return None
+    keys = {column: read(cells[column]) for column, read in schema.key_readers.items()}
+    if learn:
+        for column, familiar in schema.familiar.items():
+            value = keys.get(column, numbers[column])
+            if value not in familiar and value == value:
                 return None
-        for column in schema.dates:
-            numbers[column] = as_seconds(event.get(names[column]))
-        cells = [event.get(names[column]) for column in schema.categories]
-        keys = list(map(category_key, cells))
-    except (TypeError, ValueError):
-        return None
+        if any(cells[column] is not None for column in schema.empty) or any(
+            _lacks_zone(schema, column) and zone_of(as_moment(cells[column]))
+            for column in schema.dates
+        ):
+            return None
     return Table(
         schema,
         np.array([numbers]),
-        np.array([[0 if key else -1 for key in keys]], np.int32),
-        [[key] if key else [] for key in keys],
-        [[cell] if key else [] for cell, key in zip(cells, keys, strict=True)],
+        np.array([[0 if key else -1 for key in keys.values()]], np.int32),
+        [[key] if key else [] for key in keys.values()],
+        [[cells[column]] if key else [] for column, key in keys.items()],
+        [[text_of(cells[column])] for column in schema.texts],
+        distinct=[[cells[column]] for column in keys],
     )
 
 
-def _check_columns(X: Any, source: Source, schema: Schema, owner: str) -> None:
-    if source.names is None:
-        if not schema.named and source.shape[1] == len(schema.names):
-            return
-    elif tuple(source.names) == schema.names:
-        return
-    # scikit-learn words the refusal, from what it finds on an estimator.
-    fitted = type(owner, (BaseEstimator,), {"n_features_in_": len(schema.names)})()
-    if schema.named:
-        fitted.feature_names_in_ = np.array(schema.names, object)
-    check_names(fitted, X)
-    check_width(fitted, source)
+def _lacks_zone(schema: Schema, column: int) -> bool:
+    return schema.zones[column] is None and not schema.lenient
 
 
-def _with_kinds(source: Source, schema: Schema) -> Schema:
-    """Give each column that was empty so far the kind of its first value."""
-    kinds = list(schema.kinds)
-    for column in schema.empty:
-        for row, cell in enumerate(source.peek(column)):
-            try:
-                kind = kind_of(cell)
-            except TypeError:
-                raise _not_a_value(schema, row, column, cell) from None
-            if kind != EMPTY:
-                kinds[column] = CATEGORY if source.is_categorical(column) else kind
-                break
-    unchecked = (column for column in schema.unchecked if kinds[column] in (EMPTY, CATEGORY))
-    found = replace(schema, kinds=tuple(kinds), unchecked=tuple(unchecked))
-    return schema if found == schema else found
+class _ChunkReader:
+    """Reads one chunk, column by column."""
 
+    def __init__(self, source: Source, schema: Schema) -> None:
+        self._source, self._schema = source, schema
+        self._keys: dict[int, list[str]] = {}  # by column: those of its distinct cells
+        # By column of whole numbers: the first row that holds text, and the refusal of that.
+        self._text_among_numbers: dict[int, tuple[int, Exception]] = {}
 
-def _read_numbers(source: Source, schema: Schema) -> np.ndarray:
-    matrix = None if schema.dates else source.matrix()
-    with np.errstate(over="ignore"):
-        if matrix is not None:
-            others = schema.categories + schema.empty
-            numbers = matrix.astype(np.float64, copy=bool(others))
-            if others:
-                numbers[:, others] = np.nan
-        else:
-            numbers = np.empty(source.shape, order="F")
-            numbers[:, schema.categories + schema.empty] = np.nan
-            for column in schema.numbers + schema.dates:
-                numbers[:, column] = _as_floats(source.column(column), schema, column)
-    too_large = (numbers > MAX_MAGNITUDE) | (numbers < -MAX_MAGNITUDE)
-    if too_large.any():
-        row, column = divmod(int(too_large.argmax()), numbers.shape[1])
-        raise ValueError(
-            f"Input X contains infinity or a magnitude over {MAX_MAGNITUDE:g} in row {row}, "
-            f"column {schema.label(column)}. Clip it, or make it missing."
-        )
-    return numbers
+    def read(self) -> Table:
+        """Read the chunk by the schema as it is."""
+        return self._table(self._numbers(may_be_codes=()))
 
+    def learn(self, rows: NDArray[np.intp]) -> Table:
+        """Read the chunk by the schema that holds once these rows have been taken in."""
+        source, before = self._source, self._schema
+        survey = Survey(before, rows)
+        for column in before.empty:
+            survey.take_first_value(column, source.column(column))
+        self._schema = schema = survey.schema
+        for column in schema.dates:
+            if _lacks_zone(schema, column) and (zone := self._first_zone(column, rows)):
+                survey.take_zone(column, zone)
+        for column in schema.categories:
+            if schema.evidence[column] is not None:
+                survey.take_text(column, *source.column(column).distinct, self._keys_of(column))
+        self._schema = schema = survey.schema
+        numbers = self._numbers(may_be_codes=schema.familiar)
+        survey.take_numbers(numbers, source)
+        self._schema = schema = survey.schema
+        for column, (row, refusal) in self._text_among_numbers.items():
+            if (CATEGORY, column) not in survey.since or row < survey.since[CATEGORY, column].row:
+                raise refusal
+        table = self._table(numbers)._replace(since=survey.since)
+        for column in sorted({*before.empty} & {*schema.numbers}) if before.empty else ():
+            if warning := misread.thousands_points(numbers[:_SAMPLE, column], schema.label(column)):
+                warn_caller(warning)
+        for warning in survey.warnings:
+            warn_caller(warning)
+        return table
 
-def _as_floats(values: Column, schema: Schema, column: int) -> Any:
-    kind = schema.kinds[column]
-    if isinstance(values, np.ndarray):
-        if (values.dtype.kind == "M") == (kind == DATE):
-            return seconds_of(values) if values.dtype.kind in "Mm" else values
-        values = list(values)
-    if kind == NUMBER and set(map(type, values)) <= {float, int, bool, type(None)}:
-        with suppress(OverflowError):
-            return np.array(values, np.float64)
-    return _read_cells(values, schema, column)
+    def _table(self, numbers: NDArray[np.float64]) -> Table:
+        schema = self._schema
+        codes = np.empty((len(numbers), len(schema.categories)), np.int32, order="F")
+        all_keys, all_cells, all_distinct, texts = [], [], [], []
+        for place, column in enumerate(schema.categories):
+            positions, distinct = self._source.column(column).distinct
+            codes[:, place], keys, cells = merge_spellings(
+                positions, distinct, self._keys_of(column)
+            )
+            all_keys.append(keys)
+            all_cells.append(cells)
+            all_distinct.append(distinct)
+        for column in schema.texts:
+            found = [*self._read_distinct(column, text_of), ""]
+            texts.append([found[k] for k in self._source.column(column).distinct[0].tolist()])
+        return Table(schema, numbers, codes, all_keys, all_cells, texts, distinct=all_distinct)
 
+    def _read_distinct(self, column: int, read: Callable[[Any], Any]) -> list[Any]:
+        refusal = partial(_refusal, self._schema, column)
+        return read_distinct(self._source.column(column), read, refusal)
 
-def _read_categories(
-    source: Source, schema: Schema
-) -> tuple[np.ndarray, list[list[str]], list[list[Any]]]:
-    codes = np.empty((source.shape[0], len(schema.categories)), np.int32, order="F")
-    all_keys, all_cells = [], []
-    for place, column in enumerate(schema.categories):
+    def _keys_of(self, column: int) -> list[str]:
+        if column not in self._keys:
+            self._keys[column] = self._read_distinct(column, self._schema.key_readers[column])
+        return self._keys[column]
+
+    def _first_zone(self, column: int, rows: NDArray[np.intp]) -> str | None:
+        cells = self._source.column(column)
+        if isinstance(cells.typed, ZonedDates):
+            return None if np.isnat(cells.typed.utc[rows]).all() else zone_of(cells.typed.first())
+        if cells.typed is not None:
+            return None
+        zones = self._read_distinct(column, lambda cell: zone_of(as_moment(cell)))
+        if not any(zones):
+            return None
+        return next(filter(None, map([*zones, None].__getitem__, cells.distinct[0][rows])), None)
+
+    def _numbers(self, may_be_codes: Container[int]) -> NDArray[np.float64]:
+        """Return ``Table.numbers``. Text in a column of `may_be_codes` is only noted for now."""
+        source, schema = self._source, self._schema
+        matrix = None if schema.dates or DURATION in schema.kinds else source.matrix
+        with np.errstate(over="ignore"):
+            if matrix is not None:
+                others = len(schema.numbers) < len(schema.names)
+                numbers = matrix.astype(np.float64, copy=others)
+                if others:
+                    numbers[:, np.setdiff1d(np.arange(len(schema.names)), schema.numbers)] = np.nan
+            else:
+                numbers = np.full(source.shape, np.nan, order="F")
+                for column in schema.numbers + schema.dates:
+                    numbers[:, column] = self._floats(column, column in may_be_codes)
+        too_large = (numbers > MAX_MAGNITUDE) | (numbers < -MAX_MAGNITUDE)
+        if too_large.any() and (too_large := too_large & np.isfinite(numbers)).any():
+            row, column = divmod(int(too_large.argmax()), numbers.shape[1])
+            raise ValueError(
+                f"Input X contains a magnitude over {MAX_MAGNITUDE:g} in row {row}, column "
+                f"{schema.label(column)}. Clip it, or make it missing."
+            )
+        return numbers
+
+    def _floats(self, column: int, may_be_codes: bool) -> Any:
+        schema, cells = self._schema, self._source.column(column)
+        kind, typed = schema.kinds[column], cells.typed
+        if isinstance(typed, ZonedDates):
+            if kind == DATE:
+                zone = schema.zones[column] or zone_of(typed.first()) or "UTC"
+                return seconds_of(dates_on_clock(typed.utc, zone))
+        elif typed is not None:
+            if typed.dtype.kind in NUMERIC and kind in (NUMBER, BOTH):
+                return typed
+            if (typed.dtype.kind, kind) in (("M", DATE), ("m", DURATION)):
+                return seconds_of(typed)
+        elif kind == NUMBER and set(map(type, cells.cells)) <= {float, int, bool, type(None)}:
+            with suppress(OverflowError):
+                return np.array(cells.cells, np.float64)
         try:
-            codes[:, place], keys, cells = merge_spellings(*source.factorized(column))
-        except TypeError:
-            _read_cells(source.cells(column), schema, column)  # It finds the row.
-            raise
-        all_keys.append(keys)
-        all_cells.append(cells)
-    return codes, all_keys, all_cells
+            values = self._read_distinct(column, schema.number_readers[column])
+        except ValueError as refusal:
+            if not (may_be_codes and kind == NUMBER):
+                raise
+            # By the row of that text, the column may have shown itself to hold codes.
+            values = self._read_distinct(column, unambiguous_number)
+            self._text_among_numbers[column] = _first_text(cells, values), refusal
+        return np.array([*values, np.nan])[cells.distinct[0]]
 
 
-def _read_cells(cells: list[Any], schema: Schema, column: int) -> list[Any]:
-    read = _READERS[schema.kinds[column]]
-    values: list[Any] = []
-    try:
-        for cell in cells:
-            values.append(read(cell))
-    except TypeError:
-        raise _not_a_value(schema, len(values), column, cell) from None
-    except ValueError:
-        raise _of_another_kind(schema, len(values), column, cell) from None
-    return values
+def _first_text(cells: Column, numbers: list[float]) -> int:
+    """Return the first row whose cell is text that has none of the distinct cells' `numbers`."""
+    codes, distinct = cells.distinct
+    is_text = np.isnan(numbers) & [kind_of(cell) == CATEGORY for cell in distinct]
+    return int(np.append(is_text, False)[codes].argmax())
 
 
-def _warn_of_disguises(source: Source, table: Table) -> Schema:
-    schema, unchecked = table.schema, []
-    distinct = dict(zip(schema.categories, table.cells, strict=True))
-    for column in schema.unchecked:
-        if only_digits(distinct.get(column, [])):
-            unchecked.append(column)
-        elif not source.is_categorical(column) and (
-            text := disguise(source.peek(column), schema.label(column))
-        ):
-            warn_caller(text)
-    if len(unchecked) == len(schema.unchecked):
-        return schema
-    return replace(schema, unchecked=tuple(unchecked))
-
-
-def _not_a_value(schema: Schema, row: int, column: int, cell: Any) -> TypeError:
-    return TypeError(
-        f"Input X contains a {type(cell).__name__} in row {row}, column {schema.label(column)}. "
-        "Each cell of the argument must be a string, a date or a real number: spread this one "
-        "over columns, or drop it."
-    )
-
-
-def _of_another_kind(schema: Schema, row: int, column: int, cell: Any) -> ValueError:
+def _refusal(schema: Schema, column: int, row: int, cell: Any, error: Exception) -> Exception:
     kind, label = schema.kinds[column], schema.label(column)
-    options = "decimal=, thousands=" if kind == NUMBER else "parse_dates=, date_format="
-    shown = reprlib.repr(cell) if isinstance(cell, str) else cell
+    where = f"in row {row}, column {label}"
+    if isinstance(error, TypeError):
+        return TypeError(
+            f"Input X contains a {type(cell).__name__} {where}. Each cell of the argument must be "
+            "a string, a date or a real number: spread this one over columns, or drop it."
+        )
+    if kind in (CATEGORY, BOTH) and is_rounded(cell):
+        return ValueError(f"Input X contains {cell} {where}, which holds codes. {ROUNDED_CODE}")
+    if isinstance(cell, str) and misread.is_ambiguous(cell.strip()):
+        return misread.ambiguous_cell(cell.strip(), row, label)
+    way_out = {DATE: misread.AS_DATES, DURATION: "Give it as a timedelta, which has a unit"}
     return ValueError(
-        f"Input X contains {shown} in row {row}, column {label}, which has held {kind}s so far. "
-        f"Correct the cell, or have the file's reader parse it (in pandas.read_csv: {options}, "
-        f"na_values=). If the column holds codes, start again with categorical=[{label}]."
+        f"Input X contains {reprlib.repr(cell) if isinstance(cell, str) else cell} {where}, which "
+        f"has held {NUMBER if kind == BOTH else kind}s so far. "
+        f"{way_out.get(kind, misread.AS_NUMBERS)}, or correct the cell. If the column holds "
+        f"codes, start again with categorical=[{label}]."
     )

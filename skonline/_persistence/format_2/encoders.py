@@ -5,8 +5,11 @@ from typing import Any
 
 
 def migrate_schema(schema: dict[str, Any]) -> None:
-    for key in ("names", "kinds", "unchecked"):
-        schema[key] = tuple(schema[key])
+    """Keep the reading that the model was trained with: no column that has a kind gains a view."""
+    nothing = (None,) * len(schema["names"])
+    del schema["unchecked"]
+    schema.update(names=tuple(schema["names"]), kinds=tuple(schema["kinds"]), lenient=True)
+    schema.update(evidence=nothing, zones=nothing, sentences=(), came_as_text=(), long_codes=())
 
 
 def _table_encoder(state: dict[str, Any]) -> None:

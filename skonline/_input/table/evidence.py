@@ -1,0 +1,261 @@
+"""The rules by which a column gains its views.
+
+Every rule goes by a column's *distinct* values, one after another in the order of the rows. So it
+fires at the same row however the stream is cut into chunks, and the evidence is bounded.
+"""
+
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from skonline._input.cells import (
+    CATEGORY,
+    DURATION,
+    EMPTY,
+    INEXACT,
+    NUMBER,
+    as_number,
+    kind_of,
+)
+from skonline._input.frames import Column, Source, ZonedDates
+from skonline._input.table import misread
+from skonline._input.table.codes import is_rounded, spelling
+from skonline._input.table.schema import BOTH, FEW, TEXT, Evidence, Opening, Schema
+from skonline._input.times import kind_of_time
+from skonline._solver.jit import kernel
+
+# Text is sentences if, on reaching so many distinct values, these have at least so many words on
+# average, and at most so many of them have come twice. Short phrases need the longer look, as
+# they might be the names of some hundreds of shops.
+_SENTENCES = {FEW + 1: (6.0, 1), 257: (2.5, 32)}
+_PHRASE = 2.25  # words on average, from which a column gets the longer look
+_BLOCK = 512  # rows that are looked at one by one, before those that hold no news are sifted out
+
+
+class Survey:
+    """Takes in the rows of one chunk, column by column, and gives the schema that holds after it.
+
+    Parameters
+    ----------
+    schema : Schema
+        The schema before the chunk.
+    rows : ndarray of shape (n_learnt,)
+        The rows that count, in rising order.
+
+    Attributes
+    ----------
+    since : dict
+        What becomes ``Table.since``.
+    warnings : list of str
+        What to tell the user, unless the chunk is refused.
+    """
+
+    def __init__(self, schema: Schema, rows: NDArray[np.intp]) -> None:
+        self.rows = rows
+        self.since: dict[tuple[str, int], Opening] = {}
+        self.warnings: list[str] = []
+        self._schema = schema
+        self._changes: dict[str, list[Any]] = {}
+
+    @property
+    def schema(self) -> Schema:
+        """The schema with all that has been taken in. It is the same object if nothing was new."""
+        if self._changes:
+            changes: Any = {name: tuple(values) for name, values in self._changes.items()}
+            self._schema, self._changes = replace(self._schema, **changes), {}
+        return self._schema
+
+    def _field(self, name: str) -> list[Any]:
+        """Return a field of the schema as a list, whose changes `schema` will have."""
+        if name not in self._changes:
+            self._changes[name] = list(getattr(self._schema, name))
+        return self._changes[name]
+
+    def _add(self, name: str, column: int) -> None:
+        self._field(name)[:] = sorted([*self._field(name), column])
+
+    def take_zone(self, column: int, zone: str) -> None:
+        self._field("zones")[column] = zone
+
+    def take_first_value(self, column: int, cells: Column) -> None:
+        """Give a column that was empty the kind of its first value, if it has one now."""
+        cell = next((cell for cell in self._values(cells) if _kind_or_none(cell) != EMPTY), None)
+        if cell is None:
+            return
+        kind, evidence = _kind_or_none(cell) or CATEGORY, None
+        if isinstance(cell, str):
+            self._add("came_as_text", column)
+        if cells.is_categorical:
+            kind = CATEGORY
+        elif isinstance(cell, str) and (time := kind_of_time(cell)):
+            kind = time
+        elif kind in (NUMBER, CATEGORY):
+            evidence = Evidence()
+        if self._schema.lenient:
+            kind, evidence = NUMBER if kind == DURATION else kind, None
+        self._field("kinds")[column], self._field("evidence")[column] = kind, evidence
+
+    def _values(self, cells: Column) -> Iterator[Any]:
+        """Yield the cells of the rows that count, but perhaps not those that are missing."""
+        if cells.typed is None:
+            codes, distinct = cells.distinct
+            codes = codes[self.rows]
+            return (distinct[code] for code in codes[codes >= 0])
+        values = cells.typed.utc if isinstance(cells.typed, ZonedDates) else cells.typed
+        head = values[self.rows[:1]]
+        values = head if (head == head).all() else values[self.rows]
+        return iter(values[values == values])
+
+    def take_numbers(self, numbers: NDArray[np.float64], source: Source) -> None:
+        """Look for whole numbers with many distinct values.
+
+        `numbers` is of shape (n_rows, n_columns), and has been read from `source`.
+        """
+        schema = self.schema
+        columns, known = schema.whole_numbers
+        if not len(columns):
+            return
+        values, rows = known.copy(), np.full(known.shape, -1, np.int64)
+        flat = np.asfortranarray(numbers).ravel("F").view()
+        flat.setflags(write=False)  # Numba would compile for writable arrays anew.
+        if not _find_new_values(flat, len(numbers), self.rows, columns, values, rows):
+            return
+        for place in np.flatnonzero((rows >= 0).any(axis=1)).tolist():
+            column, row = int(columns[place]), int(rows[place].max())
+            seen = tuple(values[place][~np.isnan(values[place])].tolist())
+            is_long = abs(seen[-1]) >= INEXACT
+            is_code = is_long and not is_rounded(_cell_at(source.column(column), row))
+            is_measurement = seen[-1] % 1 != 0 or (is_long and not is_code)
+            if is_code:
+                self._add("long_codes", column)
+            if is_measurement:
+                self._field("evidence")[column] = None
+            elif is_code or len(seen) > FEW:
+                self._field("kinds")[column], self._field("evidence")[column] = BOTH, None
+                self.since[CATEGORY, column] = Opening(row, seen[:-1])
+            else:
+                self._field("evidence")[column] = Evidence(seen)
+
+    def take_text(
+        self, column: int, codes: NDArray[np.integer], cells: list[Any], keys: list[str]
+    ) -> None:
+        """Look for numbers and for sentences among the categories of a column.
+
+        `codes` has each row's position in `cells` and in their `keys`, or -1.
+        """
+        schema = self._schema
+        familiar, evidence = schema.familiar[column], schema.evidence[column]
+        if evidence is None or familiar.issuperset(keys):
+            return
+        is_news = np.array([key not in familiar for key in keys] + [False])
+        values = {schema.key(value): value for value in evidence.values}
+        repeated, rows = dict.fromkeys(evidence.repeated), self.rows
+        while len(rows):
+            block, rows = rows[:_BLOCK], rows[_BLOCK:]
+            for row, code in zip(block.tolist(), codes[block].tolist(), strict=True):
+                if not is_news[code]:
+                    continue
+                key = keys[code]
+                if key not in values:
+                    values[key] = spelling(cells[code])
+                    if self._is_settled(column, row, tuple(values.values()), len(repeated)):
+                        self._field("evidence")[column] = None
+                        return
+                    is_news[code] = " " in key
+                else:
+                    is_news[code] = False
+                    if " " in key:
+                        repeated[key] = None
+            rows = rows[is_news[codes[rows]]]
+        self._field("evidence")[column] = Evidence(tuple(values.values()), tuple(repeated))
+
+    def _is_settled(self, column: int, row: int, texts: tuple[str, ...], n_repeated: int) -> bool:
+        """Apply the rules to a column's distinct values, of which the last is new in `row`."""
+        label, kinds = self._schema.label(column), self._field("kinds")
+        if kinds[column] == CATEGORY and len(texts) <= FEW + 1:
+            ambiguous = list(filter(misread.is_ambiguous, texts))
+            if 2 * (len(ambiguous) + sum(map(_is_plain_number, texts))) > len(texts):
+                if ambiguous:
+                    raise misread.ambiguous_cell(ambiguous[-1], row, label)
+                kinds[column] = BOTH
+                if len(texts) > 1:
+                    self.since[NUMBER, column] = Opening(row, texts[:-1])
+                if texts[-1].isdecimal() and float(texts[-1]) >= INEXACT:
+                    self._add("long_codes", column)
+        if len(texts) not in _SENTENCES:
+            return False
+        fewest_words, most_repeated = _SENTENCES[len(texts)]
+        n_words = [sum(any(map(str.isalpha, word)) for word in text.split()) for text in texts]
+        mean_words = np.mean(n_words) if np.median(n_words) >= 2 else 0
+        if mean_words >= fewest_words and n_repeated <= most_repeated:
+            self._add("sentences", column)
+            self.since[TEXT, column] = Opening(row, texts[:-1])
+            return True
+        if len(texts) > FEW + 1:
+            return True
+        others = [text for text in texts if not kind_of_time(text)]
+        if 2 * len(others) < len(texts):
+            raise ValueError(
+                f"Column {label} holds mostly dates or durations, but also {others[0]!r}. "
+                f"{misread.AS_DATES}. If these are categories, say so with categorical=[{label}]."
+            )
+        if warning := misread.doubtful_text(texts, label):
+            self.warnings.append(warning)
+        return bool(mean_words < _PHRASE)
+
+
+def _kind_or_none(cell: Any) -> str | None:
+    """Return None for a cell that is not a single value. Its refusal comes when it is read."""
+    with suppress(TypeError):
+        return kind_of(cell)
+    return None
+
+
+def _is_plain_number(text: str) -> bool:
+    with suppress(ValueError):
+        return not math.isnan(as_number(text))
+    return False
+
+
+def _cell_at(cells: Column, row: int) -> Any:
+    return cells.typed[row] if isinstance(cells.typed, np.ndarray) else cells.cells[row]
+
+
+@kernel
+def _find_new_values(
+    numbers: np.ndarray,
+    n_rows: int,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    values: np.ndarray,
+    found_in: np.ndarray,
+) -> bool:
+    """Append each column's new finite values to its row of `values`, and tell if there were any.
+
+    `numbers` holds one column after another. `values` and `found_in` are of shape (len(columns),
+    FEW + 1); NaN marks a free place in the first, and the second gets each new value's row. A
+    column ends when its places are full, or after a value that is no exact whole number.
+    """
+    any_new = False
+    for place in range(len(columns)):
+        n_seen = 0
+        while not np.isnan(values[place, n_seen]):
+            n_seen += 1
+        for row in rows:
+            value = numbers[columns[place] * n_rows + row]
+            is_new = np.isfinite(value)
+            for k in range(n_seen):
+                if values[place, k] == value:
+                    is_new = False
+                    break
+            if is_new:
+                values[place, n_seen], found_in[place, n_seen] = value, row
+                n_seen, any_new = n_seen + 1, True
+                if n_seen == values.shape[1] or value % 1 != 0 or abs(value) >= INEXACT:
+                    break
+    return any_new
