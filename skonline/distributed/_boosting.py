@@ -1,13 +1,12 @@
 """Boosting's part in a fit on a cluster: shards gather rows, and the client grows trees."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from skonline._estimators.boosted import rows_of
 from skonline._input.boost_limits import check_memory
-from skonline._input.table import EMPTY, Schema, read_table
+from skonline._input.table import Schema, read_table
 from skonline._solver.boosting.features import Rows
 from skonline._solver.boosting.learner import BoostLearner
 from skonline._solver.boosting.merge import Shard, absorb, catch_up
@@ -73,15 +72,7 @@ def _restored(exported: Exported, kind: Any = BoostLearner) -> Any:
 
 def _joined(first: Any, second: Any) -> Schema:
     """Return the schema that holds what both know. Columns take their kinds in any partition."""
-    for column, pair in enumerate(zip(first.kinds, second.kinds, strict=True)):
-        if len({*pair} - {EMPTY}) > 1:
-            raise ValueError(
-                f"Column {first.label(column)} holds a {pair[0]} in one partition and a {pair[1]} "
-                f"in another. Give it one type, or set categorical=[{first.label(column)}]."
-            )
-    kinds = tuple(b if a == EMPTY else a for a, b in zip(first.kinds, second.kinds, strict=True))
-    unchecked = tuple(column for column in first.unchecked if column in second.unchecked)
-    return replace(first, kinds=kinds, unchecked=unchecked)
+    return first.joined(second)
 
 
 def _add_to(learner: BoostLearner, result: Exported) -> None:
