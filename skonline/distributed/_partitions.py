@@ -89,7 +89,9 @@ def _lazy_blocks(values: Any) -> list[Delayed]:
     blocks = values.to_delayed(optimize_graph=False)
     blocks = list(blocks.ravel()) if isinstance(values, da.Array) else blocks
     graph = blocks[0].dask
-    if any(layer.annotations for layer in graph.layers.values()):
+    # In older versions of Dask, the graph of a frame is a plain dict.
+    layers = graph.layers if isinstance(graph, HighLevelGraph) else {}
+    if any(layer.annotations for layer in layers.values()):
         return blocks
     # Each task built on a block copies its list of layers, and there may be one for each block.
     name = f"blocks-{uuid4().hex}"
