@@ -79,6 +79,8 @@ def _fill(part: Any, exported: dict[str, Any], skipped: set[str]) -> None:
 @cache
 def _stored_names(kind: Any) -> tuple[str, ...] | None:
     """Return the attributes that a class stores, or None if it is no part."""
+    if not getattr(kind, "__module__", "").startswith("skonline."):
+        return None  # A search holds its user's objects, which pickle stores in their own way.
     if is_dataclass(kind):
         return tuple(each.name for each in fields(kind))
     return getattr(kind, "_fields", None) or getattr(kind, "stored", None)

@@ -33,8 +33,9 @@ def pool_members(
     reach: float,
     pooled: np.ndarray,
 ) -> None:
-    """Add up one task's histograms, by side, member and bin, each stretched, shifted and weighted.
+    """Add one task's histograms, of shape (2, n_members, n_bins), into `pooled`, (2, n_bins).
 
+    A member's score s counts as stretch·s + shift, with that member's weight.
     Scores beyond ±`reach` are left out: one wild row there would flatten the sigmoid.
     """
     for member in range(len(weights)):
@@ -83,7 +84,7 @@ def _newton(
 
 @kernel
 def fit_sigmoid(counts: np.ndarray, centres: np.ndarray, slope: float) -> tuple[float, float]:
-    """Return the slope and intercept of least log loss. `counts` holds rows, by side and bin.
+    """Return the slope and intercept of least log loss. `counts` has shape (2, n_bins).
 
     A `slope` other than 0 is kept, for a side with too few rows to show one. The targets are
     Platt's, a little inside 0 and 1, so separable scores give a finite slope.

@@ -27,7 +27,7 @@ def occupied_edges(histograms: np.ndarray) -> np.ndarray:
 def mean_edge(
     merit: np.ndarray, allowed: np.ndarray, n_positives: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Weigh each allowed edge by exp(8√P·merit). `merit` is by task, member and edge.
+    """Weigh each allowed edge by exp(8√P·merit). `merit` is (n_tasks, n_members, n_edges).
 
     Return the mean edge, as a fractional index, and the log of the number of edges that are about
     as good as the best. Indices are averaged, as the far edges' scores would outweigh all others.
@@ -41,7 +41,7 @@ def mean_edge(
 
 
 def soft_weights(merit: np.ndarray, log_prior: np.ndarray, n_positives: np.ndarray) -> np.ndarray:
-    """Weigh each member by prior · exp(8√P·merit). `merit` is by task and member."""
+    """Weigh each member by prior · exp(8√P·merit). `merit` is (n_tasks, n_members)."""
     logs = merit * (_SHARPNESS * np.sqrt(n_positives))[:, None] + log_prior
     logs[merit < _LEAST_SHARE * merit.max(axis=-1, keepdims=True)] = -np.inf
     odds = np.exp(logs - logs.max(axis=-1, keepdims=True))

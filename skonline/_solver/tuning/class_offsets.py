@@ -24,10 +24,10 @@ _SHORTEST_WAIT, _LONGEST_WAIT = 256, 1 << 15
 class Store(NamedTuple):
     """A ring of the latest out-of-sample scores for each true class."""
 
-    scores: np.ndarray  # by true class, position and scored class
-    weights: np.ndarray  # by true class and position
-    times: np.ndarray  # likewise: the row of the stream
-    counts: np.ndarray  # by true class: rows ever stored
+    scores: np.ndarray  # (n_classes, depth, n_classes): by true class, position and scored class
+    weights: np.ndarray  # (n_classes, depth)
+    times: np.ndarray  # (n_classes, depth): the row of the stream
+    counts: np.ndarray  # (n_classes,): the rows ever stored
 
 
 def store_depth(n_classes: int) -> int:

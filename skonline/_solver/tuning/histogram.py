@@ -83,8 +83,8 @@ def record(
 ) -> None:
     """Count `scores`, with row t of the stream weighted by t². Overwrites `scores`.
 
-    `histograms` is by task, side (negative, positive), member and bin. `tallies` is by task and
-    side, and holds the number of rows and the sum of their squared weights.
+    `histograms` has shape (n_tasks, 2, n_members, n_bins), with the negative rows first. `tallies`
+    has shape (n_tasks, 2, 2): each side's number of rows, and the sum of their squared weights.
     """
     n_tasks, _, n_members, n_bins = histograms.shape
     n_lanes, last = scores.shape[1] * width(scores) // n_tasks, n_bins - 1.0
@@ -144,7 +144,10 @@ def mirrored(histograms: np.ndarray, bins: Bins) -> np.ndarray:
 def transported(
     histograms: np.ndarray, bins: Bins, old: np.ndarray, new: np.ndarray, weights: np.ndarray
 ) -> np.ndarray:
-    """Return histograms whose scores have moved as the quantiles of some rows' scores have."""
+    """Return histograms whose scores have moved as the quantiles of some rows' scores have.
+
+    `old`, `new` and `weights` have shape (n_rows,). The bins are the last axis of `histograms`.
+    """
 
     def quantiles(scores: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         order = scores.argsort(kind="stable")

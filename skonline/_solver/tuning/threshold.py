@@ -79,21 +79,24 @@ class ThresholdTuner:
     the tuner negates their scores, so that its own arrays are always about `positive_class`.
     """
 
-    # By task, side (negative, positive), member and bin.
+    # Of shape (n_tasks, 2, n_members, n_bins): the weight of the negative rows, then of the
+    # positive ones, whose scores fell into each bin.
     histograms = Array("histograms", Merge.SUM, class_axis=0)
-    # By task and side: the number of rows, and the sum of their squared weights.
+    # Of shape (n_tasks, 2, 2): for each side, its number of rows and their squared weights' sum.
     tallies = Array("tallies", Merge.SUM, class_axis=0)
     # The limit and the fixed threshold (or NaN) that are in force.
     target = Array("target", Merge.COPY)
-    # By task: the class that the objective is about.
+    # Of shape (n_tasks,): the class that the objective is about.
     positive_class = Array("positive_class", Merge.COPY, class_axis=0, dtype=np.int64)
+    # The terms of the final score, of shapes (n_tasks, n_members), (n_tasks,) and (n_tasks,).
     member_weights = Array("member_weights", class_axis=0)
     thresholds = Array("thresholds", class_axis=0)
     scales = Array("scales", class_axis=0)
+    # Of shape (n_members,): each member's value of the objective, averaged over the tasks.
     member_scores = Array("member_scores")
     # Under a floor, the precision that the chosen threshold assures.
     precision = Array("precision")
-    # Slope and intercept, on the final score.
+    # Of shape (n_tasks, 2): the slope and intercept that turn a final score into log-odds.
     sigmoids = Array("sigmoids", class_axis=0)
 
     def __init__(
@@ -197,7 +200,10 @@ class ThresholdTuner:
     def record(
         self, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray, n_before: int
     ) -> None:
-        """Count rows from `n_before` on. Overwrites `scores`, a lane array by row and pack."""
+        """Count the out-of-sample scores of the rows that follow the first `n_before`.
+
+        `scores` is a lane array of shape (n_rows, n_packs, ...), and is overwritten.
+        """
         counted = self.histograms, self.tallies, self.positive_class, self._grid
         if self.negates_scores:
             np.negative(scores, out=scores)
@@ -245,12 +251,12 @@ class ThresholdTuner:
         self.tune()
 
     def tune(self) -> None:
-        """Set all that makes the final scores, from the histograms alone."""
+        """Set the members' weights, the thresholds and the scales from the histograms."""
         ready = self.tallies[..., 0].min(axis=1) >= _FEWEST_ROWS
-        # By task and side. Rows of this weight, all alike, would say as much as the side's do.
+        # The typical weight of a row is Σw²/Σw, so a side has Σw over that many effective rows.
         totals = self.histograms[:, :, 0].sum(axis=-1)
         row_weights = self.tallies[..., 1] / np.maximum(totals, 1e-300)
-        # By task and member.
+        # Each member's own threshold, of shape (n_tasks, n_members).
         levels = np.full(self.member_weights.shape, self.threshold or 0.0)
         if self._account and self.threshold is None:
             levels[0] = self._rate_thresholds(self._account)
@@ -298,15 +304,15 @@ class ThresholdTuner:
         share = self.limit if objective == FLOOR else 0.5
         row_weight = row_weights[tasks] @ (share, 1 - share)
         n_positives = counts.positives[:, 0, 0] / np.where(row_weight > 0, row_weight, np.inf)
-        is_promise = objective == FLOOR or objective in ALERT_RATES
-        parameter = self.limit if is_promise else self.settings.parameter
+        has_limit = objective == FLOOR or objective in ALERT_RATES
+        parameter = self.limit if has_limit else self.settings.parameter
         merit = objectives.merit(objective, parameter, counts, row_weight[:, None, None])
 
         log_breadth: np.ndarray | float = 0.0
         if self.threshold is not None:
             chosen = np.full(merit.shape[:2], np.abs(edges - self.threshold).argmin())
             scores = merit[..., chosen[0, 0]]
-        elif is_promise:
+        elif has_limit:
             chosen, scores = middle_of_best(merit), merit.max(axis=-1)
             levels[tasks] = edges[chosen]
         else:
@@ -316,7 +322,7 @@ class ThresholdTuner:
             scores, log_breadth = AREAS[objective](negatives, positives), 0.0
 
         self.member_scores[:] = np.maximum(scores.mean(axis=0), 0.0)
-        if self.settings.averages and not is_promise:
+        if self.settings.averages and not has_limit:
             drifts = np.arange(scores.shape[1])[::-1] < self.settings.n_drifting
             log_prior = log_breadth - _DRIFT_HANDICAP * drifts
             self.member_weights[tasks] = soft_weights(scores, log_prior, n_positives)
