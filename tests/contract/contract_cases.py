@@ -6,13 +6,19 @@ from typing import NamedTuple
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from sklearn.base import clone
 
-from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
-from skonline.metrics import FBeta, RecallAtPrecision
+from skonline import (
+    AdaptiveCostClassifier,
+    COPAClassifier,
+    SparseCWClassifier,
+    StreamBoostClassifier,
+)
+from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtPrecision
 
 N_ROWS, N_FEATURES, BUDGET = 600, 12, 6
 NAMES = list("abcdefghijkl")
@@ -81,8 +87,21 @@ _TABLES = {
     -     block      absolute 3       500       -             -       -            -
     -     -          -        3       -         -             -       -            -
     """,
+    StreamBoostClassifier: """
+    classes half_life objective calibrate threshold
+    3       500       ap        True      -
+    2       500       alerts    True      -
+    2       -         floor     -         -
+    3       -         balanced  -         0.1
+    2       -         -         -         -
+    """,
+}
+# Boosting is kept small, so that it is quick and its sample overflows.
+_SIZES = {
+    StreamBoostClassifier: {"n_trees": 12, "max_depth": 4, "learning_rate": 0.4, "max_samples": 500}
 }
 _OBJECTIVES = {
+    "alerts": RecallAtAlertRate(0.2),
     "ap": "average_precision",
     "balanced": "balanced_accuracy",
     "f2": FBeta(2),
@@ -118,9 +137,20 @@ class Case(NamedTuple):
     def get(self, parameter):
         return self.template.get_params().get(parameter)
 
+    def has(self, parameter):
+        return parameter in self.template.get_params()
+
+    def known(self, **parameters):
+        """Return those of these parameters that the estimator takes."""
+        return {name: value for name, value in parameters.items() if self.has(name)}
+
     @property
-    def standardises(self):
-        return self.get("prior") == "auto" and self.get("covariance") != "identity"
+    def is_linear(self):
+        return self.has("covariance")
+
+    @property
+    def ignores_units(self):
+        return self.get("prior") != "unit" and self.get("covariance") != "identity"
 
     def new(self, n_features=N_FEATURES, **parameters):
         if self.get("feature_groups") is not None:
@@ -161,24 +191,34 @@ def _cases():
             words = {option: word for option, word in zip(header, line, strict=True) if word != "-"}
             name = "-".join([kind.__name__.removesuffix("Classifier"), *words.values()])
             n_classes, estimator = int(words.pop("classes")), kind(random_state=0)
+            estimator.set_params(**_SIZES.get(kind, {}))
             for option, word in words.items():
                 estimator.set_params(**_parameters(option, word))
             yield Case(name, estimator, n_classes)
 
 
 CASES = list(_cases())
-DEFAULTS = [case for case in CASES if case.get("covariance") == "auto"]
+LINEAR = [case for case in CASES if case.is_linear]
+# The last line of each table has the defaults.
+DEFAULTS = list({type(case.template): case for case in CASES}.values())
+ENSEMBLE, SPARSE_CW, COPA, BOOST = DEFAULTS
+# It has every method that reads X, `transform` and `predict_proba` among them.
+SELECTOR = Case("selector", ENSEMBLE.new(max_features=BUDGET, calibrate=True), 3)
 # For long lists of inputs, which meet only the layer that all options share.
-MAIN = [
+MAIN = [*DEFAULTS, SELECTOR]
+MAIN_LINEAR = [case for case in MAIN if case.is_linear]
+# For threads, signals and damage: one case for each way in which state is kept between calls.
+LEARNERS = [
     *DEFAULTS,
-    next(case for case in CASES if case.get("calibrate") and case.get("max_features")),
+    Case("budget", SELECTOR.new(half_life=500), 3),
+    Case("batch", SPARSE_CW.new(solver="batch", covariance="diagonal"), 2),
 ]
 
 
 # Groups, and a full covariance without a budget, need state for every column.
 HASHABLE = [
     case
-    for case in CASES
+    for case in LINEAR
     if case.get("feature_groups") is None
     and (case.get("covariance") != "full" or case.get("max_features"))
 ]
@@ -193,11 +233,12 @@ def spread_out(X, width):
 
 def over(cases):
     """Parametrise a test. Most of a case's time goes into compiling kernels of its own."""
-    marked = [pytest.param(c, marks=() if c in DEFAULTS else pytest.mark.slow) for c in cases]
+    marked = [pytest.param(c, marks=() if c in MAIN else pytest.mark.slow) for c in cases]
     return pytest.mark.parametrize("case", marked, ids=repr)
 
 
-every_case, main_cases = over(CASES), over(MAIN)
+every_case, linear_cases = over(CASES), over(LINEAR)
+main_cases, every_learner = over(MAIN), over(LEARNERS)
 
 _ATTRIBUTES = (
     "coef_",
@@ -210,9 +251,34 @@ _ATTRIBUTES = (
 )
 
 
+def started(case, X, y):
+    """Return a model that has learnt the first rows, and whose kernels are compiled."""
+    model = case.new().partial_fit(X[:300], y[:300], classes=case.classes)
+    model.predict(X[:2])
+    return model
+
+
+def resumed(model, X, y):
+    """Go on from where a model says that it stands, and return its scores for some rows."""
+    start = model.n_samples_seen_
+    return np.asarray(model.partial_fit(X[start:], y[start:]).decision_function(X[:50]))
+
+
+def probe_scores(model):
+    """Return the scores of some fixed rows, which no model has learnt."""
+    X = np.random.default_rng(0).integers(-3, 4, (40, model.n_features_in_)).astype(float)
+    names = getattr(model, "feature_names_in_", None)
+    return model.decision_function(X if names is None else pd.DataFrame(X, columns=names))
+
+
+def differ(first, second):
+    return not np.allclose(probe_scores(first), probe_scores(second))
+
+
 def learnt(model):
     """Return all that a user can see of what a model has learnt."""
     seen = {name: getattr(model, name) for name in _ATTRIBUTES if hasattr(type(model), name)}
+    seen["scores"] = probe_scores(model)
     if hasattr(model, "get_support"):
         seen["support"] = model.get_support()
     return seen
@@ -230,7 +296,7 @@ def assert_same_model(found, expected):
 
 def readers(model):
     """Return each method that takes X alone, of the model and of its compact copy."""
-    names = ("predict", "decision_function", "predict_proba", "transform")
+    names = ("predict", "decision_function", "predict_proba", "transform", "contributions")
     owners = (model, model.compact())
     return [getattr(owner, name) for owner in owners for name in names if hasattr(owner, name)]
 

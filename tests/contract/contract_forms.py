@@ -162,5 +162,11 @@ FRAMES = {
 FORMS = DENSE | SPARSE | FRAMES
 
 
+def takes(case, form):
+    """Boosting refuses sparse matrices, and does not read a column of categories as numbers."""
+    is_special = form in SPARSE or form in ("pandas categorical", "arrow dictionaries")
+    return case.is_linear or not is_special
+
+
 def densified(table):
     return table.toarray() if sparse.issparse(table) else np.asarray(table, dtype=float)

@@ -9,14 +9,19 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from contract_cases import (
+    BOOST,
     BUDGET,
+    COPA,
     DEFAULTS,
+    ENSEMBLE,
     MIDDLE,
     N_FEATURES,
     N_ROWS,
     assert_same_model,
+    differ,
     every_case,
     groups_for,
+    linear_cases,
     over,
     refused,
 )
@@ -85,6 +90,11 @@ OUT_OF_RANGE = {
     "pos_label": [7, 0.5, [1], np.array([0, 1])],
     "feature_groups": [[0], 3, "a", [None] * 12, [np.nan] * 12, [[0], *[[1, 2]] * 11], [0] * 12],
     "random_state": [-1, 2**32, 0.5, "0", np.random.default_rng(0)],
+    "learning_rate": [*NOT_POSITIVE, 1.5],
+    "n_trees": [*NOT_A_COUNT, 10**9],
+    "max_depth": [*NOT_A_COUNT, 13],
+    "max_samples": [*NOT_A_COUNT, 10**10],
+    **dict.fromkeys(["categorical", "text"], (["colour"], "shop")),
     "verbose": [-1, 0.5, "yes"],
     **dict.fromkeys(["n_costs", "max_features", "n_blocks", "batch_size", "max_iter"], NOT_A_COUNT),
     **dict.fromkeys(
@@ -126,7 +136,7 @@ def test_a_parameter_out_of_range(case, name):
     ],
 )
 def test_options_that_do_not_combine(model, message):
-    case = DEFAULTS[-1]
+    case = COPA
     for learn in learners(case, model):
         with refused(model, message):
             learn(*case.data())
@@ -146,6 +156,10 @@ SHAPING = {
     "fit_intercept": (False, True),
     "calibrate": (True, False),
     "tune_offsets": (False, True),
+    "n_trees": (5, 6),
+    "max_depth": (2, 3),
+    "max_samples": (99, 100),
+    "categorical": ([0], None),
 }
 
 
@@ -173,16 +187,29 @@ def test_what_shapes_the_state_cannot_change_in_mid_stream(case):
         model.set_params(**before)
     assert_same_model(model.partial_fit(X[MIDDLE:], y[MIDDLE:]), case.streamed(X, y))
 
-    model.set_params(batch_size=32).fit(X, y).partial_fit(X, y)
-    assert_same_model(model, case.new(batch_size=32).fit(X, y).partial_fit(X, y))
+    refitted = case.known(batch_size=32, n_trees=5)
+    model.set_params(**refitted).fit(X, y).partial_fit(X, y)
+    assert_same_model(model, case.new(**refitted).fit(X, y).partial_fit(X, y))
 
 
-@every_case
+@over([ENSEMBLE, BOOST])
+def test_a_floor_and_a_threshold_may_change_in_mid_stream(case):
+    X, y = case.data(2000)
+    y[::10] = 0  # No threshold is now precise for free.
+    model = case.streamed(X, y, objective=RecallAtPrecision(0.3))
+    low = model.predict(X).sum()
+    model.set_params(objective=RecallAtPrecision(0.8)).partial_fit(X, y)
+    assert model.predict(X).sum() < low
+    model = case.streamed(X, y, threshold=0.0).set_params(threshold=-1.5)
+    assert model.partial_fit(X, y).threshold_offset_ == pytest.approx(-1.5)
+
+
+@linear_cases
 def test_C_may_change_in_mid_stream(case):
     X, y = case.data()
     model = case.streamed(X[:MIDDLE], y[:MIDDLE], cuts=(100,), C=1.0)
     model.set_params(C=0.01).partial_fit(X[MIDDLE:], y[MIDDLE:])
-    assert not np.allclose(model.coef_, case.streamed(X, y, C=1.0).coef_)
+    assert differ(model, case.streamed(X, y, C=1.0))
     # To the weights, a lower C is the same as lighter rows, unless class counts come into it.
     if not isinstance(case.get("class_weight"), str) and case.get("n_costs") in (None, 1):
         lighter = np.where(np.arange(N_ROWS) < MIDDLE, 1, 0.01)

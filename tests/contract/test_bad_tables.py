@@ -10,12 +10,15 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from contract_cases import (
-    MAIN,
+    ENSEMBLE,
+    MAIN_LINEAR,
     MIDDLE,
     N_FEATURES,
     NAMES,
+    SELECTOR,
     assert_same_model,
     every_case,
+    linear_cases,
     main_cases,
     readers,
     unchanged,
@@ -56,20 +59,20 @@ def cell(value, dtype=float):
 @every_case
 def test_the_corrected_call_works_as_if_nothing_had_happened(case):
     X, y = case.data()
-    bad, model = X.copy(), case.new()
-    bad[[MIDDLE - 1, -1], 0] = np.nan
-    with pytest.raises(ValueError, match="NaN"):
+    bad, model = X.astype(object), case.new()
+    bad[[MIDDLE - 1, -1], 0] = 1j  # Raw tables may hold NaN, infinity and text, but not this.
+    with pytest.raises((ValueError, TypeError), match="row 300"):
         model.partial_fit(bad[:MIDDLE], y[:MIDDLE], case.classes)
     with pytest.raises(NotFittedError):
         model.predict(X)
     model.partial_fit(X[:MIDDLE], y[:MIDDLE], case.classes)
     for learn in (model.partial_fit, model.fit):
-        with pytest.raises(ValueError, match="NaN"):
+        with pytest.raises((ValueError, TypeError), match="row 298"):
             learn(bad[MIDDLE:], y[MIDDLE:])
     assert_same_model(model.partial_fit(X[MIDDLE:], y[MIDDLE:]), case.streamed(X, y))
 
 
-@every_case
+@linear_cases
 def test_a_bad_cell_with_each_option(case):
     check_refusal(case, cell(np.inf), "infinity in row 37, column 2")
 
@@ -87,7 +90,7 @@ def _holds_nan(form):
 def test_nan_or_null_in_each_form(form):
     where = "row 37, column 'c'" if form in FRAMES else "row 37, column 2"
     spoil = lambda X: FORMS[form](cell(np.nan)(X))  # noqa: E731
-    check_refusal(MAIN[-1], spoil, f"NaN.* {where}", good=FORMS[form])
+    check_refusal(SELECTOR, spoil, f"NaN.* {where}", good=FORMS[form])
 
 
 def _masked(X):
@@ -119,7 +122,7 @@ BAD_CELLS = {
 @pytest.mark.parametrize("name", BAD_CELLS)
 def test_each_kind_of_bad_cell(name):
     spoil, what = BAD_CELLS[name]
-    for case in MAIN:
+    for case in MAIN_LINEAR:
         check_refusal(case, spoil, f"{what}.* in row 37, column 2")
 
 
@@ -159,20 +162,20 @@ BAD_COLUMNS = {
 @pytest.mark.parametrize("name", BAD_COLUMNS)
 def test_each_kind_of_bad_column(name):
     spoil, what = BAD_COLUMNS[name]
-    check_refusal(MAIN[-1], spoil, f"{what}, column 'c'", good=as_pandas)
+    check_refusal(SELECTOR, spoil, f"{what}, column 'c'", good=as_pandas)
 
 
 def test_columns_may_be_named_like_the_attributes_of_a_table():
     names = ["column_names", "schema", "get_columns", "dtype", "format", *NAMES[5:]]
     frame = partial(pd.DataFrame, columns=names)
     spoil = lambda X: frame(cell(np.nan)(X))  # noqa: E731
-    check_refusal(MAIN[-1], spoil, "row 37, column 'get_columns'", good=frame)
+    check_refusal(SELECTOR, spoil, "row 37, column 'get_columns'", good=frame)
 
 
 def test_a_container_in_a_cell_is_a_type_error():
     for form in (np.asarray, DENSE["lists"]):
         spoil = lambda X, form=form: form(cell([1, 2], object)(X))  # noqa: E731
-        check_refusal(MAIN[-1], spoil, "a list in row 37, column 2", TypeError)
+        check_refusal(SELECTOR, spoil, "a list in row 37, column 2", TypeError)
 
 
 NO_TABLES = {
@@ -192,7 +195,7 @@ NO_TABLES = {
 
 @pytest.mark.parametrize("name", NO_TABLES)
 def test_what_is_no_table(name):
-    check_refusal(MAIN[-1], *NO_TABLES[name])
+    check_refusal(SELECTOR, *NO_TABLES[name])
 
 
 def broken(layout, part, change):
@@ -239,17 +242,17 @@ BROKEN = {
 
 @pytest.mark.parametrize("name", BROKEN)
 def test_each_kind_of_broken_sparse_matrix(name):
-    check_refusal(MAIN[-1], broken(*BROKEN[name]), "malformed")
+    check_refusal(SELECTOR, broken(*BROKEN[name]), "malformed")
 
 
-@every_case
+@linear_cases
 def test_a_broken_sparse_matrix_with_each_option(case):
     check_refusal(case, broken(*BROKEN["index at the width"]), "index 12 in row 39 is out of range")
 
 
 def test_inverse_transform_checks_its_table_too():
-    X, y = MAIN[-1].data()
-    model = MAIN[-1].new().fit(X, y)
+    X, y = SELECTOR.data()
+    model = SELECTOR.new().fit(X, y)
     kept = model.transform(X)
     np.testing.assert_array_equal(model.inverse_transform(kept), X * model.get_support())
     with pytest.raises(ValueError, match="malformed"):
@@ -261,7 +264,8 @@ def test_inverse_transform_checks_its_table_too():
 @every_case
 def test_another_width(case):
     message = r"X has 13 features, but \w+Classifier is expecting 12 features as input"
-    check_refusal(case, lambda X: sparse.csr_array(np.c_[X, X[:, 0]]), message, fit_too=False)
+    form = sparse.csr_array if case.is_linear else np.asarray
+    check_refusal(case, lambda X: form(np.c_[X, X[:, 0]]), message, fit_too=False)
 
 
 @main_cases
@@ -290,9 +294,9 @@ def test_names_on_one_side_only_draw_a_warning(case):
 
 
 def test_a_compact_copy_checks_names_too_long_to_keep():
-    X, y = MAIN[0].data()
+    X, y = ENSEMBLE.data()
     frame = as_pandas(X).rename(columns=lambda name: name * 1000)
-    compact = MAIN[0].new().fit(frame, y).compact()
+    compact = ENSEMBLE.new().fit(frame, y).compact()
     assert not hasattr(compact, "feature_names_in_")
     assert compact.score(frame, y) > 0.9
     with pytest.raises(ValueError, match="feature names should match"):

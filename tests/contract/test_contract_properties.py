@@ -1,25 +1,32 @@
 """Random streams, cut, stored and interleaved with bad calls at random."""
 
 import pickle
-import warnings
 
 import numpy as np
 import pytest
-from contract_cases import CASES, HASHABLE, assert_close, assert_same_model, spread_out, unchanged
-from contract_forms import DENSE, SPARSE
-from hypothesis import given, settings
+from contract_cases import (
+    CASES,
+    HASHABLE,
+    assert_close,
+    assert_same_model,
+    spread_out,
+    unchanged,
+)
+from contract_forms import DENSE, FORMS, SPARSE, takes
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, precondition, rule
 from scipy import sparse
 
 cases = st.sampled_from(CASES)
 seeds = st.integers(0, 2**32 - 1)
-forms = st.sampled_from(sorted(DENSE | SPARSE)).map((DENSE | SPARSE).get)
+forms = st.sampled_from(sorted(DENSE | SPARSE))
+# Between them, these draw on the kernels of every case.
+pytestmark = pytest.mark.slow
 
 
-@pytest.fixture(autouse=True)
-def _any_class_may_be_common():
-    warnings.filterwarnings("ignore", "The positive class")
+def stored_as(form, case, X):
+    return FORMS[form](X) if takes(case, form) else X
 
 
 def random_rows(case, seed, n_rows, width, density):
@@ -36,7 +43,7 @@ def streams(draw, cases=cases):
     n_rows, seed = draw(st.sampled_from([1, 5, 65, 130, 330])), draw(seeds)
     X, y = random_rows(case, seed, n_rows, width, draw(st.sampled_from([0.03, 0.3, 1])))
     cuts = sorted(draw(st.lists(st.integers(0, n_rows), min_size=1, max_size=6)))
-    return case, X, y, cuts, {"batch_size": draw(st.sampled_from([64, 1, 5]))}
+    return case, X, y, cuts, case.known(batch_size=draw(st.sampled_from([64, 1, 5])))
 
 
 @settings(max_examples=150)
@@ -56,10 +63,12 @@ def test_any_storage_for_each_chunk(stream, data):
     case, X, y, cuts, parameters = stream
     model = case.new(X.shape[1], **parameters)
     for rows in filter(len, np.split(np.arange(len(y)), cuts)):
-        model.partial_fit(data.draw(forms)(X[rows]), y[rows], case.classes)
+        model.partial_fit(stored_as(data.draw(forms), case, X[rows]), y[rows], case.classes)
     whole = case.streamed(X, y, None, (), **parameters)
     assert_same_model(model, whole)
-    assert_close(model.decision_function(data.draw(forms)(X)), whole.decision_function(X))
+    assert_close(
+        model.decision_function(stored_as(data.draw(forms), case, X)), whole.decision_function(X)
+    )
 
 
 @settings(max_examples=80)
@@ -107,11 +116,12 @@ class Session(RuleBasedStateMachine):
     @rule(seed=seeds, n_rows=st.sampled_from([1, 3, 40, 150]), form=forms)
     def learn(self, seed, n_rows, form):
         X, y = self.rows(seed, n_rows)
-        self.model.partial_fit(form(X), y, self.case.classes)
+        self.model.partial_fit(stored_as(form, self.case, X), y, self.case.classes)
         self.chunks.append((X, y))
 
     @rule(seed=seeds, fault=st.sampled_from(sorted(FAULTS)), afresh=st.booleans())
     def fail(self, seed, fault, afresh):
+        assume(self.case.is_linear or fault not in ("NaN", "malformed"))
         X, y, weights = FAULTS[fault](*self.rows(seed, 80))
         arguments = {} if afresh else {"classes": self.case.classes}
         learn = self.model.fit if afresh else self.model.partial_fit

@@ -5,7 +5,7 @@ import pickle
 
 import numpy as np
 import pytest
-from contract_learners import every_learner, started
+from contract_cases import every_learner, started
 
 
 def leaves(value, path=()):

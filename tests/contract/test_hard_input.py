@@ -6,13 +6,16 @@ import tracemalloc
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 import pytest
 from contract_cases import (
     CASES,
     DEFAULTS,
+    ENSEMBLE,
     HASHABLE,
+    SPARSE_CW,
     assert_close,
     assert_same_model,
     every_case,
@@ -27,8 +30,8 @@ from scipy import sparse
 from sklearn.metrics import roc_auc_score
 from tqdm.auto import tqdm
 
-FULL = [case for case in CASES if case.get("covariance") in ("full", "block", "auto")]
-UNIT_PRIOR = [case for case in CASES if not case.standardises]
+FULL = [case for case in CASES if case.get("covariance") not in ("diagonal", "identity")]
+UNIT_PRIOR = [case for case in CASES if not case.ignores_units]
 NOT_FULL = [case for case in UNIT_PRIOR if case not in FULL]
 N_ROWS = 2000
 
@@ -59,7 +62,7 @@ AWKWARD = {
 
 @over(FULL)
 @pytest.mark.parametrize("columns", AWKWARD)
-def test_awkward_columns_do_not_harm_the_full_covariance(case, columns):
+def test_awkward_columns_harm_neither_a_full_covariance_nor_trees(case, columns):
     X, y = case.data(N_ROWS)
     # The three useful columns fill the usual budget with their groups: leave room for the others.
     roomy = {"max_features": 10} if case.get("feature_groups") is not None else {}
@@ -70,7 +73,7 @@ def test_awkward_columns_do_not_harm_the_full_covariance(case, columns):
     assert quality(model, X, y) > plain - 0.03
 
 
-@over(DEFAULTS[:2])
+@over([ENSEMBLE, SPARSE_CW])
 @pytest.mark.parametrize("solver", ["row", "batch"])
 def test_a_timestamp_may_come_and_go_while_the_model_forgets(case, solver):
     for seed in range(6):
@@ -106,12 +109,12 @@ def test_one_huge_row_is_named(case):
         assert_sound(case.new().fit(X, y), X)
 
 
-@over(case for case in CASES if case.standardises)
+@over(case for case in CASES if case.ignores_units)
 def test_units_offsets_and_wild_cells_cost_nothing(case):
     X, y = case.data(N_ROWS)
     X += np.random.default_rng(0).normal(0, 0.1, X.shape)
     clean = quality(case.streamed(X, y), X, y)
-    if case.get("fit_intercept"):
+    if case.get("fit_intercept") is not False:
         X += 1000
     X *= np.logspace(-9, 9, X.shape[1])
     wild = X.copy()
@@ -127,7 +130,7 @@ def test_the_ends_of_the_allowed_ranges(case):
     warnings.filterwarnings("ignore", "X holds")
     ones = np.ones(len(y))
     for scale, weight, C in [(3e99, 1e100, 1e100), (1e-160, 1, 1e100), (1, 5e-324, 1e-300)]:
-        assert_sound(case.streamed(X * scale, y, ones * weight, C=C), X * scale)
+        assert_sound(case.streamed(X * scale, y, ones * weight, **case.known(C=C)), X * scale)
     extremes = [{"batch_size": 10**30}, {"half_life": 1e-300}, {"threshold": -1e300}]
     for parameters in extremes:
         if all(map(case.get, parameters)):
@@ -168,7 +171,7 @@ def test_hashed_columns_cost_by_the_features_seen(case):
 
 @every_case
 def test_memory_is_flat_along_the_stream(case):
-    X, y = case.data(1024)
+    X, y = case.data(1024 if case.is_linear else 8192)  # Boosting's rounds are longer.
     model = case.streamed(X, y)
     size = len(pickle.dumps(model))
     with peak_bytes() as short:
@@ -182,7 +185,7 @@ def test_memory_is_flat_along_the_stream(case):
 
 
 def test_ten_million_rows():
-    case = DEFAULTS[0]
+    case = ENSEMBLE
     X, y = case.data(100_000)
     model = case.streamed(X, y, covariance="diagonal")
     size, early = len(pickle.dumps(model)), quality(model, X, y)
@@ -202,7 +205,8 @@ def test_prediction_changes_nothing_and_threads_may_share_a_model(case):
     model = case.streamed(X, y)
     with unchanged(model), ThreadPoolExecutor(4) as pool:
         learnt(model)
-        tables = [X[k:] if k % 2 else sparse.csr_array(X[k:]) for k in range(8)]
+        other_form = sparse.csr_array if case.is_linear else np.asfortranarray
+        tables = [X[k:] if k % 2 else other_form(X[k:]) for k in range(8)]
         for k, scores in enumerate(pool.map(model.decision_function, tables)):
             assert_close(scores, model.decision_function(X)[k:])
         for read in readers(model):
@@ -233,3 +237,10 @@ def test_ctrl_c_leaves_a_model_that_can_go_on(case):
     assert_sound(model, X)
     model.set_params(verbose=0).partial_fit(X[seen:], y[seen:])
     assert_same_model(model, case.streamed(X, y))
+
+
+@over(DEFAULTS)
+def test_verbose_shows_a_progress_bar(case, capsys):
+    for learn in (case.new(verbose=1).fit, partial(case.streamed, verbose=1)):
+        learn(*case.data())
+        assert f"{type(case.template).__name__}: 100%" in capsys.readouterr().err

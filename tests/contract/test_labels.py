@@ -10,7 +10,9 @@ import pyarrow as pa
 import pytest
 from contract_cases import (
     CASES,
+    COPA,
     DEFAULTS,
+    ENSEMBLE,
     MIDDLE,
     N_ROWS,
     assert_close,
@@ -24,8 +26,8 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 from sklearn.metrics import f1_score, roc_auc_score
 
-ENSEMBLES = [case for case in CASES if "pos_label" in case.template.get_params()]
-BINARY_ENSEMBLES = [case for case in ENSEMBLES if case.n_classes == 2]
+SELF_TUNING = [case for case in CASES if case.has("pos_label")]
+BINARY_SELF_TUNING = [case for case in SELF_TUNING if case.n_classes == 2]
 Answer = enum.IntEnum("Answer", ["NO", "YES"])
 TEXT = ["no", "yes"]
 
@@ -90,7 +92,7 @@ def test_text_labels_with_each_option(case):
 
 @pytest.mark.parametrize("declare", [set, tuple, iter, pd.Index, lambda c: dict.fromkeys(c).keys()])
 def test_classes_in_any_container_and_order(declare):
-    case = DEFAULTS[-1]
+    case = COPA
     X, y = case.data()
     model = case.new().partial_fit(X[:9], y[:9], declare([2, 0, 1, 0]))
     assert_same_model(model.partial_fit(X[9:], y[9:], declare([1, 2, 0])), case.streamed(X, y))
@@ -98,13 +100,13 @@ def test_classes_in_any_container_and_order(declare):
 
 @pytest.mark.parametrize("column", [np.c_.__getitem__, pd.DataFrame, lambda y: pa.table({"y": y})])
 def test_a_column_of_labels_is_taken_with_a_warning(column):
-    case = DEFAULTS[0]
+    case = ENSEMBLE
     X, y = case.data()
     with pytest.warns(DataConversionWarning, match="column-vector"):
         assert_same_model(case.new().fit(X, column(y)), case.new().fit(X, y))
 
 
-@over(BINARY_ENSEMBLES)
+@over(BINARY_SELF_TUNING)
 def test_the_rare_class_is_positive_by_default(case):
     X, y = case.data()
     words = np.array(["legit", "fraud"])[y]
@@ -112,7 +114,7 @@ def test_the_rare_class_is_positive_by_default(case):
     assert_same_model(case.new().fit(X, words), case.new(pos_label="fraud").fit(X, words))
 
 
-@over(BINARY_ENSEMBLES)
+@over(BINARY_SELF_TUNING)
 def test_pos_label_is_optimised_and_scores_still_point_to_the_second_class(case):
     X, y = case.data()
     words, model = np.array(["legit", "fraud"])[y], case.new(pos_label="fraud")
@@ -121,7 +123,8 @@ def test_pos_label_is_optimised_and_scores_still_point_to_the_second_class(case)
     mirror = case.streamed(X, y)
     scores = model.decision_function(X)
     assert_close(scores, -mirror.decision_function(X))
-    assert_close(model.member_scores_, mirror.member_scores_)
+    if case.is_linear:
+        assert_close(model.member_scores_, mirror.member_scores_)
     assert ((model.predict(X) == "legit") == (scores > 0)).all()
     assert f1_score(words, model.predict(X), pos_label="fraud") > 0.5
     if case.get("calibrate"):
@@ -146,7 +149,8 @@ def test_chunks_of_one_class_and_rows_of_zeros(case):
     X, y = case.data()
     model = case.new().partial_fit(0 * X[:70], 0 * y[:70], case.classes)
     assert np.isfinite(model.decision_function(X)).all()
-    model.partial_fit(X[y == 0], y[y == 0]).partial_fit(sparse.csr_array(X.shape), y)
+    zeros = sparse.csr_array(X.shape) if case.is_linear else 0 * X
+    model.partial_fit(X[y == 0], y[y == 0]).partial_fit(zeros, y)
     assert np.isfinite(model.decision_function(X)).all()
     assert model.n_samples_seen_ == 70 + (y == 0).sum() + N_ROWS
     assert list(model.classes_) == list(case.classes)
@@ -228,10 +232,10 @@ def test_too_few_classes(case):
 @every_case
 def test_an_unknown_pos_label_or_class_weight_key(case):
     X, y = case.data()
-    name, value = ("pos_label", "1") if case in ENSEMBLES else ("class_weight", {"1": 2})
+    name, value = ("pos_label", "1") if case in SELF_TUNING else ("class_weight", {"1": 2})
     model = case.new(**{name: value})
     message = (
-        "pos_label needs two" if case.n_classes > 2 and case in ENSEMBLES else f"{name} is '1'"
+        "pos_label needs two" if case.n_classes > 2 and case in SELF_TUNING else f"{name} is '1'"
     )
     with unchanged(model):
         for learn in (model.fit, partial(model.partial_fit, classes=case.classes)):

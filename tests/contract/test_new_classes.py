@@ -4,17 +4,27 @@ import pickle
 
 import numpy as np
 import pytest
-from contract_cases import CASES, DEFAULTS, assert_same_model, over, refused, unchanged
+from contract_cases import (
+    BOOST,
+    CASES,
+    COPA,
+    DEFAULTS,
+    ENSEMBLE,
+    SPARSE_CW,
+    assert_same_model,
+    over,
+    refused,
+    unchanged,
+)
 from sklearn.metrics import balanced_accuracy_score
 
-from skonline import AdaptiveCostClassifier
-from skonline.metrics import RecallAtPrecision
+from skonline.metrics import RecallAtAlertRate, RecallAtPrecision
 
-# A floor on precision is for two classes, and these weights name classes by number.
+# A floor or a rate is for two classes, and these weights name classes by number.
 GROWING = [
     case
     for case in CASES
-    if not isinstance(case.get("objective"), RecallAtPrecision)
+    if not isinstance(case.get("objective"), RecallAtPrecision | RecallAtAlertRate)
     and not isinstance(case.get("class_weight"), dict)
 ]
 LABELS = np.array(["fault", "normal", "wear", "arcing"])
@@ -29,12 +39,9 @@ def stream(n_rows, n_classes, seed):
 
 
 def new(case):
-    return (
-        case.new(pos_label="fault") if case is DEFAULTS[0] and case.n_classes == 2 else case.new()
-    )
+    return case.new(pos_label="fault") if case in (ENSEMBLE, BOOST) else case.new()
 
 
-@pytest.mark.filterwarnings("ignore:The positive class")
 @pytest.mark.parametrize("n_before", [150, 700])
 @over(GROWING)
 def test_nothing_is_lost_and_the_new_class_is_learnt(case, n_before):
@@ -60,7 +67,7 @@ def test_nothing_is_lost_and_the_new_class_is_learnt(case, n_before):
     assert found > expected - 0.04
 
 
-@over(DEFAULTS[1:])
+@over([SPARSE_CW, COPA])
 def test_old_classes_keep_their_scores(case):
     X, y = stream(700, 3, 0)
     model = case.new().partial_fit(X, y, classes=LABELS[:3])
@@ -78,14 +85,15 @@ def test_a_refused_call_adds_no_class(case):
         model.partial_fit(X[:1], [7])
     with refused(model, "to drop one, refit"):
         model.partial_fit(X[:1], [7], classes=[0, 7, 8, 9])
-    with refused(model, "NaN"):
-        model.partial_fit(X[:1] * np.nan, [7], classes=[*case.classes, 7])
+    with refused(model, "features"):
+        model.partial_fit(X[:1, 1:], [7], classes=[*case.classes, 7])
     with unchanged(model):
         model.partial_fit(X[:0], y[:0], classes=case.classes[::-1])
 
 
-def test_an_objective_of_two_classes_refuses_a_third():
-    X, y = DEFAULTS[0].data()
-    model = AdaptiveCostClassifier(objective=RecallAtPrecision(0.5)).fit(X, y)
+@over([ENSEMBLE, BOOST])
+def test_an_objective_of_two_classes_refuses_a_third(case):
+    X, y = case.data()
+    model = case.new(objective=RecallAtPrecision(0.5)).fit(X, y)
     with refused(model, "needs two classes, not 3"):
         model.partial_fit(X, y, classes=[0, 1, 2])

@@ -8,20 +8,21 @@ import numpy as np
 import pytest
 from contract_cases import (
     CASES,
-    DEFAULTS,
+    LINEAR,
     MIDDLE,
     N_FEATURES,
     N_ROWS,
     assert_close,
     assert_same_model,
+    differ,
     every_case,
+    linear_cases,
     over,
     readers,
     refused,
     unchanged,
 )
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import balanced_accuracy_score
 
 from skonline import _persistence
 
@@ -31,9 +32,9 @@ def test_chunks_of_any_size(case):
     X, y = case.data()
     whole = case.streamed(X, y, cuts=())
     assert whole.n_samples_seen_ == N_ROWS
-    assert_close(
-        whole.decision_function(X).T, (whole.coef_ @ X.T + whole.intercept_[:, None]).squeeze()
-    )
+    if case.is_linear:
+        by_weights = X @ whole.coef_.T + whole.intercept_
+        assert_close(whole.decision_function(X), by_weights.squeeze())
     for size in (1, 7):
         assert_same_model(case.streamed(X, y, cuts=range(size, N_ROWS, size)), whole)
 
@@ -42,11 +43,13 @@ def test_chunks_of_any_size(case):
 def test_partial_fit_keeps_the_order_of_the_rows(case):
     X, y = case.data()
     model = case.streamed(X, y)
-    assert_same_model(case.streamed(X, y, random_state=1, max_iter=3), model)
-    assert not np.allclose(case.streamed(X[::-1], y[::-1]).coef_, model.coef_)
+    # Boosting draws its sample by the seed.
+    for_fit = {"random_state": 1, "max_iter": 3} if case.is_linear else {"shuffle": False}
+    assert_same_model(case.streamed(X, y, **for_fit), model)
+    assert differ(case.streamed(X[::-1], y[::-1]), model)
 
 
-@every_case
+@linear_cases
 def test_fit_in_order_is_one_partial_fit_that_knows_the_class_totals(case):
     X, y = case.data()
     # With rounds of two rows none is left open, even among the short first ones of a budget.
@@ -63,7 +66,15 @@ def test_fit_in_order_is_one_partial_fit_that_knows_the_class_totals(case):
         assert_same_model(fitted, streamed)
 
 
-@over(case for case in CASES if not case.get("max_features"))
+@over(case for case in CASES if not case.is_linear)
+def test_fit_in_order_is_one_partial_fit_whose_last_round_is_then_closed(case):
+    X, y = case.data()
+    streamed = case.streamed(X, y)
+    streamed._learner.finish()  # No parameter sets the length of boosting's rounds.
+    assert_same_model(case.new(shuffle=False).fit(X, y), streamed)
+
+
+@over(case for case in LINEAR if not case.get("max_features"))
 def test_fit_closes_the_last_round(case):
     X, y = case.data(200)
     short = case.new(shuffle=False, batch_size=1000).fit(X, y)
@@ -80,8 +91,8 @@ def test_fit_starts_afresh_and_partial_fit_goes_on(case):
 
     used.partial_fit(X[MIDDLE:], y[MIDDLE:])
     assert used.n_samples_seen_ == N_ROWS
-    assert not np.allclose(used.coef_, fresh.coef_)
-    assert not np.allclose(used.coef_, case.streamed(X[MIDDLE:], y[MIDDLE:], cuts=()).coef_)
+    assert differ(used, fresh)
+    assert differ(used, case.streamed(X[MIDDLE:], y[MIDDLE:], cuts=()))
     assert_same_model(case.feed(fresh, X[MIDDLE:], y[MIDDLE:], cuts=(5, 100)), used)
 
 
@@ -91,21 +102,7 @@ def test_fit_shuffles_by_its_seed(case):
     model = case.new().fit(X, y)
     assert_same_model(case.new(random_state=np.random.RandomState(0)).fit(X, y), model)
     for other in (case.new(random_state=1), case.new(shuffle=False)):
-        assert not np.allclose(other.fit(X, y).coef_, model.coef_)
-
-
-@over(DEFAULTS)
-def test_fit_is_unharmed_by_rows_sorted_by_label(case):
-    (X, y), (X_test, y_test) = case.data(3000), case.data(3000, seed=1)
-
-    def quality(rows, **parameters):
-        model = case.new(**parameters).fit(X[rows], y[rows])
-        return balanced_accuracy_score(y_test, model.predict(X_test))
-
-    by_label = y.argsort(kind="stable")
-    with pytest.warns(UserWarning, match="look sorted"):
-        in_order = quality(by_label, shuffle=False)
-    assert quality(by_label) > quality(slice(None)) - 0.03 > in_order
+        assert differ(other.fit(X, y), model)
 
 
 @every_case
@@ -119,9 +116,10 @@ def test_rows_of_weight_zero_are_as_if_absent(case):
     found = case.streamed(X, y, weights, cuts=(10, 200, MIDDLE))
     assert found.n_samples_seen_ == kept.sum()
     assert_same_model(found, case.streamed(X[kept], y[kept], weights[kept], cuts=()))
-    found = case.new(max_iter=2).fit(X, y, weights)
-    assert found.n_samples_seen_ == 2 * kept.sum()
-    assert_same_model(found, case.new(max_iter=2).fit(X[kept], y[kept], weights[kept]))
+    twice = case.known(max_iter=2)
+    found = case.new(**twice).fit(X, y, weights)
+    assert found.n_samples_seen_ == twice.get("max_iter", 1) * kept.sum()
+    assert_same_model(found, case.new(**twice).fit(X[kept], y[kept], weights[kept]))
 
 
 @every_case
@@ -129,7 +127,7 @@ def test_weights_count_and_weights_of_one_do_not(case):
     X, y = case.data()
     plain = case.streamed(X, y)
     assert_same_model(case.streamed(X, y, np.ones(N_ROWS)), plain)
-    assert not np.allclose(case.streamed(X, y, np.resize([0.01, 3], N_ROWS)).coef_, plain.coef_)
+    assert differ(case.streamed(X, y, np.resize([0.01, 3], N_ROWS)), plain)
 
 
 @every_case
@@ -180,11 +178,11 @@ def test_a_compact_copy_predicts_the_same_and_stands_alone(case, tmp_path):
     model = case.streamed(X, y)
     compact = model.compact()
     names = [n for n in ("predict", "decision_function", "predict_proba") if hasattr(model, n)]
-    expected, coef = {name: getattr(model, name)(X) for name in names}, model.coef_
+    expected, coef = {name: getattr(model, name)(X) for name in names}, getattr(model, "coef_", 0)
     model.partial_fit(X, y)
     for twin in (compact, _through_joblib(compact, tmp_path, "r")):
         assert twin.n_features_in_ == N_FEATURES
-        assert_close(twin.coef_, coef)
+        assert_close(getattr(twin, "coef_", 0), coef)
         for name in names:
             assert_close(getattr(twin, name)(X), expected[name], name)
 

@@ -7,9 +7,9 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 
+import numpy as np
 import pytest
-from contract_cases import assert_close, unchanged
-from contract_learners import every_learner, resumed, started
+from contract_cases import assert_close, every_learner, resumed, started, unchanged
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX timers and signals")
 N_ROWS = 12_000
@@ -35,9 +35,9 @@ def alarm(handler, delay):
 
 
 def timed(call):
-    """Return a call's result and its CPU time, which is the least that it can take."""
-    began = time.thread_time()
-    return call(), time.thread_time() - began
+    """Return a call's result and its CPU time, which is about the least that it can take."""
+    began = time.process_time()
+    return call(), time.process_time() - began
 
 
 def leave(*_):
@@ -60,6 +60,17 @@ def test_partial_fit_stops_with_a_model_that_goes_on(case):
         assert_close(copy.decision_function(X[:50]), model.decision_function(X[:50]))
         assert_close(resumed(copy if share < 0.2 else model, X, y), expected)
     assert min(stops) < N_ROWS
+
+
+@every_learner
+def test_a_loop_of_single_rows_may_be_stopped_at_any_moment(case):
+    X, y = case.data()
+    expected, model = resumed(started(case, X, y), X, y), started(case, X, y)
+    for delay in np.random.default_rng(0).uniform(1e-5, 5e-4, 60):
+        with suppress(SystemExit), alarm(leave, delay):
+            for row in range(model.n_samples_seen_, len(y)):
+                model.partial_fit(X[row : row + 1], y[row : row + 1])
+    assert_close(resumed(model, X, y), expected)
 
 
 @every_learner

@@ -6,19 +6,20 @@ import numpy as np
 import pandas as pd
 import pytest
 from contract_cases import (
+    ENSEMBLE,
     MAIN,
     MIDDLE,
     NAMES,
+    SELECTOR,
+    SPARSE_CW,
     assert_close,
     assert_same_model,
     every_case,
     main_cases,
     readers,
 )
-from contract_forms import FORMS, FRAMES, SPARSE, as_pandas, densified
+from contract_forms import FORMS, FRAMES, SPARSE, as_pandas, densified, takes
 from scipy import sparse
-
-SELECTOR = MAIN[-1]
 
 
 def contents(table):
@@ -32,6 +33,8 @@ def contents(table):
 
 
 def check_form(case, form):
+    if not takes(case, form):
+        return
     X, y = case.data(150)
     expected = case.streamed(X, y, cuts=())
     first, second = FORMS[form](X[:70]), FORMS[form](X[70:])
@@ -75,7 +78,7 @@ def test_each_form_without_rows(form):
 def test_tables_too_large_to_convert_at_once(form):
     X, y = SELECTOR.data(80_000 if form in SPARSE else 25_000)
     table, weights = FORMS[form](X), np.resize([1, 1, 0, 1, 1], len(y))
-    for case in MAIN[:2]:
+    for case in (ENSEMBLE, SPARSE_CW):
         model = case.new().fit(table, y > 0).partial_fit(table, y > 0, None, weights)
         expected = case.new().fit(X, y > 0).partial_fit(X, y > 0, None, weights)
         assert_same_model(model, expected)
@@ -98,7 +101,7 @@ def test_types_may_change_from_chunk_to_chunk(case):
     X, y = case.data()
     X = (X > 0).astype(float)
     forms = [lambda X, t=t: X.astype(t) for t in ("bool", "float32", "uint64", "float64", "int8")]
-    forms.append(lambda X: sparse.csr_array(X.astype(bool)))
+    forms.append(lambda X: (sparse.csr_array if case.is_linear else np.array)(X.astype(bool)))
     for turn in (forms, forms[::-1]):
         model = case.new()
         for form, rows in zip(turn, np.split(np.arange(len(y)), len(turn)), strict=True):

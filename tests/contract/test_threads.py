@@ -1,17 +1,30 @@
-"""One thread learns while others predict, pickle or learn."""
+"""One thread learns while others predict, pickle, learn or fork."""
 
+import os
 import pickle
+import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from threading import Barrier
+from threading import Barrier, Event
 
 import numpy as np
 import pytest
-from contract_cases import assert_close, over
-from contract_learners import LEARNERS, every_learner, resumed, started
+from contract_cases import (
+    BOOST,
+    ENSEMBLE,
+    LEARNERS,
+    assert_close,
+    every_learner,
+    over,
+    resumed,
+    started,
+)
 from scipy import sparse
-from sklearn.utils import get_tags
+from sklearn.base import clone
+
+from skonline.preprocessing import TableEncoder
+from skonline.stream import PrequentialSearchCV, make_stream_pipeline
 
 
 @pytest.fixture(autouse=True)
@@ -67,7 +80,7 @@ def test_a_prediction_is_that_of_the_model_as_of_some_row(case, monkeypatch):
     assert_among(np.concatenate(seen), allowed)
 
 
-@over(case for case in LEARNERS if get_tags(case.template).input_tags.sparse)
+@over(case for case in LEARNERS if case.is_linear)
 def test_predictions_are_sound_while_the_state_grows(case):
     random, n_rows, width = np.random.default_rng(0), 3000, 2**22
     columns = np.sort(random.integers(0, width, (n_rows, 10))).ravel()
@@ -127,3 +140,64 @@ def test_a_reader_gets_in_during_one_long_call(case):
         lambda: (model.predict(X[:1]), model.n_samples_seen_)[1],
     )
     assert set(seen) - {300, len(y)}
+
+
+def passes_in_a_fork(check):
+    if pid := os.fork():
+        return os.waitpid(pid, 0)[1] == 0
+    try:
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(120)  # Only so that a hang fails.
+        check()
+        os._exit(0)
+    finally:
+        os._exit(1)
+
+
+forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+@forks
+@pytest.mark.filterwarnings("ignore:.*fork.* may lead to deadlocks")
+@every_learner
+def test_a_process_forked_beside_learning_has_a_whole_model_that_goes_on(case):
+    X, y = case.data(10_000)
+    expected, model = resumed(started(case, X, y), X, y), started(case, X, y)
+
+    def fork():
+        return passes_in_a_fork(lambda: assert_close(resumed(model, X, y), expected))
+
+    assert all(watch(lambda: model.partial_fit(X[300:], y[300:]), fork))
+
+
+@forks
+@pytest.mark.filterwarnings("ignore:.*fork.* may lead to deadlocks")
+@pytest.mark.parametrize(
+    "template",
+    [
+        make_stream_pipeline(TableEncoder(), ENSEMBLE.new()),
+        PrequentialSearchCV(BOOST.new(), {"max_depth": [3, 4]}, scoring="f1"),
+    ],
+    ids=["pipeline", "search"],
+)
+def test_a_fork_waits_for_models_within_models(template):
+    (X, y), model, is_over = ENSEMBLE.data(), clone(template), Event()
+    model.partial_fit(X, y, classes=[0, 1]).predict(X)
+
+    def repeat(call):
+        while not is_over.is_set():
+            call()
+
+    def check():
+        assert (model.predict(X) == y).mean() > 0.8
+        assert (model.partial_fit(X, y).predict(X) == y).mean() > 0.8
+
+    with ThreadPoolExecutor(2) as pool:
+        calls = lambda: model.partial_fit(X, y), lambda: model.predict(X)
+        running = [pool.submit(repeat, call) for call in calls]
+        try:
+            assert all(passes_in_a_fork(check) for _ in range(4))
+        finally:
+            is_over.set()
+        for future in running:
+            future.result()

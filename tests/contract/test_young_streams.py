@@ -4,12 +4,21 @@ import pickle
 
 import numpy as np
 import pytest
-from contract_cases import CASES, DEFAULTS, assert_same_model, over, unchanged
+from contract_cases import (
+    BOOST,
+    CASES,
+    DEFAULTS,
+    ENSEMBLE,
+    SPARSE_CW,
+    assert_same_model,
+    over,
+    unchanged,
+)
 from scipy import sparse
 
 from skonline._estimators import base
 
-WARMING = [case for case in CASES if case.standardises]
+WARMING = [case for case in CASES if case.ignores_units]
 
 
 @over(WARMING)
@@ -35,7 +44,7 @@ def test_a_small_fit_is_stored_and_goes_on(case):
     assert model.n_samples_seen_ == 100 + len(y)
 
 
-@over(DEFAULTS[1:2])
+@over([SPARSE_CW])
 def test_a_kept_row_is_learnt_at_the_cost_of_its_time(case):
     X, y = case.data()
     model = case.new(C=4.0).partial_fit(X[:100], y[:100], case.classes)
@@ -44,7 +53,7 @@ def test_a_kept_row_is_learnt_at_the_cost_of_its_time(case):
     assert_same_model(model, case.streamed(X, y, weights, C=1.0))
 
 
-@over(DEFAULTS[:1])
+@over([ENSEMBLE, BOOST])
 def test_a_threshold_set_in_the_warm_up_holds_after_it(case):
     X, y = case.data()
     model = case.new().partial_fit(X[:100], y[:100], case.classes)

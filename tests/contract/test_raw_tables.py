@@ -1,4 +1,4 @@
-"""The contract's rows for raw tables. Threads, signals and damage are tested with all learners."""
+"""What a table of text, dates and missing cells adds to the other files, which use numbers."""
 
 import pickle
 
@@ -11,11 +11,10 @@ import pytest
 from boost_cases import assert_same_scores, feed, payments, small, three_classes
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.exceptions import NotFittedError
 from sklearn.metrics import average_precision_score
 
 from skonline import StreamBoostClassifier
-from skonline.metrics import RecallAtAlertRate, RecallAtPrecision
+from skonline.metrics import RecallAtAlertRate
 
 X, Y = payments()
 WEIGHTS = np.random.default_rng(0).uniform(0.2, 3, len(Y))
@@ -52,28 +51,9 @@ def test_a_pickle_goes_on_as_the_original_would(options, y, weights, middle, tmp
         )
 
 
-@every_case
-def test_rows_of_weight_0_and_empty_chunks_are_as_if_absent(options, y, weights):
-    weights = (np.ones(len(y)) if weights is None else weights) * (np.arange(len(y)) % 3 > 0)
-    kept = weights > 0
-    model = small(**options).partial_fit(X[:0], y[:0], np.unique(y))
-    feed(model, X, y, 500, weights).partial_fit(X[:9], y[:9], sample_weight=np.zeros(9))
-    assert_same_scores(model, feed(small(**options), X[kept], y[kept], None, weights[kept]), X)
-    assert model.n_samples_seen_ == kept.sum()
-    assert len(model.predict(X[:0])) == len(model.contributions(X[:0])) == 0
-
-
 @pytest.mark.parametrize("scale", [2.0**-40, 2.0**40])
 def test_only_ratios_of_weights_matter(scale):
     assert_same_scores(small().fit(X, Y, scale * WEIGHTS), small().fit(X, Y, WEIGHTS), X)
-
-
-def test_fit_without_a_shuffle_is_a_stream_that_is_then_finished():
-    streamed = feed(small(), X, Y, 100)
-    streamed._learner.finish()
-    fitted = small(shuffle=False).fit(X[::-1], Y).fit(X, Y)
-    assert_same_scores(fitted, streamed, X)
-    assert fitted.partial_fit(X, Y).n_samples_seen_ == 2 * len(Y)
 
 
 @pytest.mark.parametrize(
@@ -93,15 +73,6 @@ def test_every_form_of_a_table_gives_the_same_model(form):
     assert_array_equal(model.feature_names_in_, X.columns)
 
 
-def test_every_layout_of_an_array_gives_the_same_model_and_is_left_alone():
-    array = X[["amount", "age", "noise"]].to_numpy(np.float32).astype(float)
-    array.flags.writeable = False
-    expected = small().fit(array, Y)
-    strided = np.repeat(array, 2, axis=1)[:, ::2]
-    for form in (np.asfortranarray(array), strided, array.astype(np.float32), array.tolist()):
-        assert_same_scores(small().fit(form, Y), expected, form)
-
-
 @pytest.mark.parametrize("column", ["amount", "shop", "time"])
 def test_a_column_may_take_its_kind_late(column):
     events = X.to_dict("records")
@@ -113,13 +84,6 @@ def test_a_column_may_take_its_kind_late(column):
     assert_allclose(model._learner.scorer(read_early)()[:, 0], model.decision_function(events[:5]))
 
 
-def test_labels_come_back_in_their_type_and_pos_label_only_turns_the_score():
-    names = np.array(["legit", "fraud"])[Y]
-    model = small(pos_label="fraud").fit(X, names)
-    assert_allclose(model.decision_function(X), -small().fit(X, Y).decision_function(X), atol=1e-9)
-    assert_array_equal(model.predict(X) == "legit", model.decision_function(X) > 0)
-
-
 @pytest.mark.parametrize("pos_label", ["fraud", "spam"])
 def test_a_model_without_trees_raises_no_alerts(pos_label):
     model = small(pos_label=pos_label)
@@ -128,22 +92,8 @@ def test_a_model_without_trees_raises_no_alerts(pos_label):
         assert set(model.predict(X[:50])) == {"legit"}
 
 
-def test_prediction_changes_nothing():
-    model = feed(small(calibrate=True), X, Y)
-    before, new = joblib.hash(model), payments(50, seed=1)[0]
-    for read in (model.predict, model.predict_proba, model.contributions):
-        read(new)
-    model.compact()
-    assert joblib.hash(model) == before
-
-
 REFUSED = {
-    "infinity": (
-        X.assign(noise=np.r_[np.zeros(len(Y) - 1), np.inf]),
-        Y,
-        "row 1499, column 'noise'",
-    ),
-    "text": (X.assign(age="old", card="new"), Y, "row 0, column 'age'"),
+    "text": (X.assign(noise="loud", card="new"), Y, "row 0, column 'noise'"),
     "order": (X[X.columns[::-1]], Y, "feature names should match"),
     "key": ([{"amount": 1, "colour": "red"}], [0], "colour"),
     "label": (X.assign(card="new"), np.r_[Y[:-1], 7], "7"),
@@ -157,54 +107,6 @@ def test_a_refused_chunk_leaves_the_model_as_it_was(bad, y, words):
     with pytest.raises(ValueError, match=words):
         model.partial_fit(bad, y)
     assert joblib.hash(model) == before
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {"n_trees": 0},
-        {"n_trees": 2.5},
-        {"n_trees": 10**9},
-        {"max_depth": 0},
-        {"max_depth": 13},
-        {"learning_rate": 0},
-        {"learning_rate": 1.5},
-        {"max_samples": 0},
-        {"max_samples": 10**10},
-        {"half_life": -1},
-        {"categorical": ["colour"]},
-        {"categorical": "shop"},
-        {"objective": "f2"},
-        {"shuffle": "no"},
-        {"random_state": -1},
-    ],
-    ids=str,
-)
-def test_a_parameter_out_of_range_is_refused_by_name(options):
-    model = small(**options)
-    with pytest.raises((ValueError, TypeError), match=next(iter(options))):
-        model.partial_fit(X, Y, classes=[0, 1])
-    with pytest.raises(NotFittedError):
-        model.predict(X)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [{"n_trees": 5}, {"max_samples": 99}, {"categorical": ["age"]}, {"half_life": 9}],
-    ids=str,
-)
-def test_what_shapes_the_state_may_not_change_in_mid_stream(options):
-    model = feed(small(), X[:100], Y[:100]).set_params(**options)
-    with pytest.raises(ValueError, match=f"{next(iter(options))} has changed.*refit"):
-        model.partial_fit(X, Y)
-
-
-def test_a_floor_and_a_threshold_may_change_in_mid_stream():
-    model = feed(small(objective=RecallAtPrecision(0.3)), X, Y)
-    low = model.threshold_offset_
-    assert feed(model.set_params(objective=RecallAtPrecision(0.7)), X, Y).threshold_offset_ > low
-    model = feed(small(threshold=0.0), X, Y)
-    assert feed(model.set_params(threshold=-1.5), X, Y).threshold_offset_ == -1.5
 
 
 def test_input_past_the_limits_is_refused_with_the_way_out():
@@ -259,16 +161,3 @@ def test_degenerate_streams_give_finite_scores_and_reasons(table, y, options):
         assert np.isfinite(scores).all()
         assert_allclose(model.contributions(table).sum(axis=1), scores, atol=1e-9)
     assert model.feature_importances_.sum() in (0, pytest.approx(1))
-
-
-def test_memory_stays_flat():
-    random, model, sizes = np.random.default_rng(0), small(), []
-    for _ in range(4):
-        rows = random.normal(size=(25_000, 3))
-        sizes.append(len(pickle.dumps(model.partial_fit(rows, rows[:, 0] > 2, [False, True]))))
-    assert max(sizes) < 200_000  # One chunk alone takes three times that.
-
-
-def test_verbose_shows_a_progress_bar(capsys):
-    small(verbose=1).fit(X, Y)
-    assert "StreamBoostClassifier: 100%" in capsys.readouterr().err

@@ -4,7 +4,12 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils import estimator_checks, get_tags
 
-from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
+from skonline import (
+    AdaptiveCostClassifier,
+    COPAClassifier,
+    SparseCWClassifier,
+    StreamBoostClassifier,
+)
 
 SELECTORS = [
     estimator(**options)
@@ -18,7 +23,14 @@ ESTIMATORS = [
     COPAClassifier(
         covariance="identity", margin="absolute", class_weight="inverse_square", tune_offsets=False
     ),
+    StreamBoostClassifier(),
+    StreamBoostClassifier(n_trees=10, calibrate=True),
 ]
+
+
+@pytest.fixture(autouse=True)
+def _no_stray_warnings():
+    """The checks pass odd input on purpose, and judge the warnings themselves."""
 
 
 def expected_failures(estimator):
