@@ -8,7 +8,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 
 from skonline._estimators.linear import LinearClassifier
-from skonline._input.caller import refuse_if_shown
+from skonline._input.columns import MAX_NUMBERED_NAMES
 from skonline._input.features import check_features
 from skonline._input.frames import column_names, is_usual_pandas
 from skonline._input.options import check_option
@@ -60,7 +60,8 @@ class ConfidenceWeighted(SelectorMixin, LinearClassifier):
         Parameters
         ----------
         input_features : array-like of str, default=None
-            The names of X's columns. None means ``feature_names_in_``, or else "x0", "x1", ...
+            The names of X's columns. None means ``feature_names_in_``, or else "x0", "x1", ...,
+            of which there may be 2**20 at most.
 
         Returns
         -------
@@ -68,8 +69,12 @@ class ConfidenceWeighted(SelectorMixin, LinearClassifier):
             A name for each column that `transform` keeps.
         """
         support = self.get_support()
-        refuse_if_shown(int(support.sum()))
         if input_features is None and not hasattr(self, "feature_names_in_"):
+            if (n_names := np.count_nonzero(support)) > MAX_NUMBERED_NAMES:
+                raise ValueError(
+                    f"X's columns had no names, and {n_names:,} are too many to make up: the limit "
+                    "is 2**20. Pass input_features, or use get_support(indices=True)."
+                )
             # `SelectorMixin` would first name every column of a hashed X.
             return np.array([f"x{column}" for column in np.flatnonzero(support)], dtype=object)
         return super().get_feature_names_out(input_features)

@@ -12,6 +12,9 @@ from skonline._input import frames
 from skonline._input.caller import warn_caller
 
 _MOST_LISTED = 5
+# A notebook asks every step of a model for all its names, just to show the model. Making up this
+# many takes a fifth of a second.
+MAX_NUMBERED_NAMES = 1 << 20
 
 
 def column_names(X: Any) -> np.ndarray | None:
@@ -55,6 +58,13 @@ def compare_names(given: Sequence[str] | None, fitted: Sequence[str] | None, own
 def _listed(heading: str, names: set[str]) -> str:
     shown = sorted(names)[:_MOST_LISTED] + ["..."] * (len(names) > _MOST_LISTED)
     return f"{heading}:\n" + "".join(f"- {name}\n" for name in shown) if names else ""
+
+
+def numbered_names(prefix: str, n_names: int) -> np.ndarray:
+    """Return a prefix with each number from 0, or the prefix alone if the names are too many."""
+    if n_names > MAX_NUMBERED_NAMES:
+        return np.array([prefix], object).repeat(n_names)
+    return np.array([f"{prefix}{number}" for number in range(n_names)], object)
 
 
 def check_width(estimator: Any, matrix: Any) -> None:

@@ -8,7 +8,6 @@ since that clock showed 1970.
 import datetime
 import math
 import re
-from collections.abc import Sized
 from contextlib import suppress
 from functools import cache
 from typing import Any, NamedTuple
@@ -206,12 +205,12 @@ def read_times(column: Any, name: str, zone: str | None = None) -> Times:
     `zone` is the first zone of the stream, if it has had one; else the column's first is taken.
     Dates without a zone are on its clock.
     """
-    if not isinstance(column, Sized) or len(getattr(column, "shape", (0,))) != 1:
+    if not hasattr(column, "__len__") or len(getattr(column, "shape", (0,))) != 1:
         raise ValueError(f"{name} must hold one time for each row; got shape {np.shape(column)}.")
     cells = Column(column.tolist() if np.ma.is_masked(column) else column)
     values = cells.typed
     if isinstance(values, ZonedDates):
-        values, zone = values.utc, zone or zone_of(values.first())
+        zone, values = zone or zone_of(values.first()), values.utc
     elif values is None or values.dtype.kind == "b" or (values.dtype.kind == "M" and zone):
         return _times_of_cells(cells.cells, name, zone)
     if (is_missing := values != values).any():

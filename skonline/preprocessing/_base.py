@@ -3,17 +3,24 @@
 from abc import ABCMeta, abstractmethod
 from typing import Any, Self
 
+import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skonline._persistence import loading, stamp, unstamp
 from skonline._solver.locks import excludes_learning, locks_of
+from skonline._solver.storage import export, restore
 from skonline.preprocessing._update import Update
 
 
-class Encoder(TransformerMixin, BaseEstimator, metaclass=ABCMeta):
+class Encoder(  # type: ignore[call-arg]
+    TransformerMixin, BaseEstimator, metaclass=ABCMeta, auto_wrap_output_keys=None
+):
+    """A transformer whose state is a `Vocabulary`, and whose output is always sparse."""
+
     _vocabulary_class: type[Any]
     _vocabulary: Any
 
@@ -108,6 +115,49 @@ class Encoder(TransformerMixin, BaseEstimator, metaclass=ABCMeta):
         with locks.queue, locks.state:
             return vocabulary.encode(chunk)
 
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Do nothing: the output is always sparse, as it is far too wide for a frame.
+
+        Parameters
+        ----------
+        transform : ignored
+            Accepted so that a pipeline's other steps can give frames.
+
+        Returns
+        -------
+        self
+            The encoder.
+        """
+        return self
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._fitted().width
+
+    @excludes_learning
+    def _compact(
+        self, needed: NDArray[np.bool_], keep_places: bool = False
+    ) -> tuple[Self, NDArray[np.intp]]:
+        """Return a copy that cannot learn, and holds only what some of the output's columns need.
+
+        Parameters
+        ----------
+        needed : ndarray of shape (n_features_out,)
+            Marks the columns that must keep their values. The others may get any.
+        keep_places : bool, default=False
+            Whether each column must stay where it is, though that tells the order of arrival.
+
+        Returns
+        -------
+        copy : Encoder
+            Its output is as wide as this one's.
+        kept : ndarray of shape (n_features_out,)
+            For each column of the copy's output, that of this one's.
+        """
+        copy = clone(self)
+        copy._vocabulary, kept = self._fitted().compact(needed, keep_places)
+        return copy, kept
+
     @property
     def n_samples_seen_(self) -> int:
         """The number of rows learnt from."""
@@ -123,6 +173,8 @@ class Encoder(TransformerMixin, BaseEstimator, metaclass=ABCMeta):
     def _update(self, X: Any, weights: Any) -> Update:
         settings = self._settings()
         vocabulary = vars(self).get("_vocabulary") or self._vocabulary_class(settings)
+        if vocabulary.is_compact:
+            raise ValueError("This encoder is part of a compact model, and cannot go on learning.")
         for name, value in settings.items():
             if value != vocabulary.settings[name]:
                 raise ValueError(
@@ -135,12 +187,12 @@ class Encoder(TransformerMixin, BaseEstimator, metaclass=ABCMeta):
     def __getstate__(self) -> dict[str, Any]:
         state = dict(vars(self))
         if "_vocabulary" in state:
-            state["_vocabulary"] = state["_vocabulary"].to_state()
+            state["_vocabulary"] = export(state["_vocabulary"])
         return stamp(state)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = unstamp(state, self)
         if "_vocabulary" in state:
             with loading(self):
-                state["_vocabulary"] = self._vocabulary_class.from_state(state["_vocabulary"])
+                state["_vocabulary"] = restore(self._vocabulary_class, state["_vocabulary"])
         self.__dict__.update(state)

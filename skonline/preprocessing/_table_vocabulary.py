@@ -1,228 +1,322 @@
-"""Which column of the output each number and category of a table goes to.
+"""Which column of the output each number, category and word of a table goes to.
 
-The output has a value and a "missing" flag for each input column, whatever its kind turns out to
-be. Then come the places that categories take as they arrive, and then the places that they share.
+The output has, in this order:
+
+- a value and a flag "is missing" for each input column, whatever its kind turns out to be;
+- the *places*, which categories and words take as they arrive;
+- the *shared places*, into which they are hashed when the others are taken;
+- the flags "is far below" and "is far above" for each input column.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import repeat
+from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix
 
-from skonline._input.table import CATEGORY, DATE, Schema, Table, date_parts, hash_key, read_table
+from skonline._input.columns import numbered_names
+from skonline._input.table import DATE, Schema, Table, hash_key, read_table
 from skonline._input.table.codes import spelling
+from skonline._solver import table_rows
 from skonline._solver.linear.data.rows import canonical
-from skonline._solver.storage import export, restore
-from skonline._solver.table_rows import NumberColumns, write_rows
-from skonline.preprocessing._fills import Fills
+from skonline._solver.table_rows import ChunkKeys, Quotas, Ranges
+from skonline.preprocessing._table_entries import WORD, Entries, entries_of
 from skonline.preprocessing._update import Vocabulary
 
-_HOURS = [f"hour={hour}" for hour in range(24)]
-_WEEKDAYS = [f"weekday={day}" for day in ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")]
-_DAY = 86_400
-# A column with this many categories leaves the last eighth of the places to the others. Or else a
-# column of IDs would take them all before the stream has shown its second month.
-_MANY = 1024
-
-
-class Categories(NamedTuple):
-    """One category for each row of a chunk: a column's own, or its dates' hour or weekday."""
-
-    column: int
-    codes: np.ndarray  # positions in `keys`, or -1
-    keys: list[str]
-    cells: list[Any]
+# The places that a column gets without any sign that its keys come again: a share of all, and the
+# least number.
+_ALLOWED_SHARE, _LEAST_ALLOWED = 1 / 32, 64
 
 
 class Columns(NamedTuple):
     """What is known of the input columns. It is replaced as a whole, and never changed."""
 
     schema: Schema
-    fills: Fills
-    origins: dict[int, float]  # each date column's first time
+    ranges: Ranges
+    quotas: Quotas
 
 
-class Change(NamedTuple):
+class Encoding(NamedTuple):
+    """A chunk whose cells have been cleaned and whose keys have been placed."""
+
+    values: NDArray[np.float64]  # (n_columns, n_rows)
+    flags: NDArray[np.int8]  # (n_columns, n_rows)
+    entries: Entries
+    places: NDArray[np.int32]  # (n_entries,)
+    keys_before: ChunkKeys
+    keys: ChunkKeys  # after the rows that were learnt
+
+
+class TableChange(NamedTuple):
+    """What some rows add to a `TableVocabulary`."""
+
     n_rows: int
     before: Columns | None
     after: Columns
-    taken: list[tuple[int, str, str]]
-    found: list[np.ndarray]  # the outputs that the chunk's keys had before, which `encode` reuses
+    taken: list[tuple[int, int, str, str]]  # place, column, key and spelling
+    repeated: NDArray[np.int32]  # the places whose keys have now come again
+    encoding: Encoding  # of each row, as of that row
 
 
 class TableVocabulary(Vocabulary):
+    """All that a `TableEncoder` has learnt.
+
+    Attributes
+    ----------
+    columns : Columns or None
+        None until the first row.
+    place_of : list of dict
+        By input column, the place of each key.
+    spellings : dict
+        By place, how its category was first spelt, if that was not as its key.
+    repeated : ndarray of shape (max_categories,)
+        Whether each place's key has come again.
+    dropped : list of int
+        In a compact copy: the hashes of the keys that it has left out, and that must not be taken
+        for new keys in a shared place.
+    """
+
+    stored = (*Vocabulary.stored, "columns", "place_of", "spellings", "repeated_bits", "dropped")
+    columns: Columns | None
+
     def __init__(self, settings: dict[str, Any]) -> None:
-        self.settings, self.n_rows = settings, 0
-        self.columns: Any = None
-        self.n_places = settings["max_categories"]
+        super().__init__(settings)
+        self.n_places: int = settings["max_categories"]
         self.n_shared = -(-self.n_places // 4)
-        self.n_reserved, self.many = self.n_places // 8, _MANY
-        self.taken: list[tuple[int, str, str]] = []  # by place: its column, key and spelling
-        self.output_of: list[dict[str, int]] = []  # by column and key
+        self.columns = None
+        self.place_of: list[dict[str, int]] = []
+        self.spellings: dict[int, str] = {}
+        self.repeated = np.zeros(self.n_places, bool)
+        self.dropped: list[int] = []
+
+    @property
+    def repeated_bits(self) -> NDArray[np.uint8]:
+        """`repeated` in short, for storing."""
+        return np.packbits(self.repeated[: self._known.quotas.n_taken.sum()])
+
+    @repeated_bits.setter
+    def repeated_bits(self, bits: NDArray[np.uint8]) -> None:
+        repeated = np.unpackbits(bits)[: self.n_places]
+        self.repeated[: len(repeated)] = repeated
+
+    @property
+    def _known(self) -> Columns:
+        assert self.columns is not None
+        return self.columns
+
+    @property
+    def schema(self) -> Schema:
+        return self._known.schema
+
+    @property
+    def _first_far_flag(self) -> int:
+        return 2 * len(self.place_of) + self.n_places + self.n_shared
 
     @property
     def width(self) -> int:
-        return 2 * len(self.output_of) + self.n_places + self.n_shared
+        return self._first_far_flag + (0 if self.schema.lenient else 2 * len(self.place_of))
 
-    def read(self, X: Any, *, learn: bool) -> Table:
-        schema, categorical = self.columns and self.columns.schema, self.settings["categorical"]
-        return read_table(X, schema, learn=learn, categorical=categorical, owner="TableEncoder")
+    # Learning.
 
-    def plan(self, chunk: Table, rows: np.ndarray) -> Change:
-        schema = chunk.schema
-        _, fills, origins = self.columns or (schema, Fills.start(len(schema.names)), {})
-        fills = fills.after(chunk.numbers, schema.numbers, rows, self.n_rows)
-        for column in schema.dates:
-            times = chunk.numbers[rows, column]
-            if column not in origins and len(times := times[~np.isnan(times)]):
-                origins = origins | {column: float(times[0])}
-        after = Columns(schema, fills, origins)
-        return Change(len(rows), self.columns, after, *self._newcomers(chunk, rows))
+    def read(self, X: Any, *, learn: bool, weights: np.ndarray | None = None) -> Table:
+        rows = None if weights is None else np.flatnonzero(weights)
+        declared = {name: self.settings[name] for name in ("categorical", "text")}
+        schema = self.columns and self.columns.schema
+        return read_table(X, schema, learn=learn, rows=rows, owner="TableEncoder", **declared)
 
-    def _newcomers(
-        self, chunk: Table, rows: np.ndarray
-    ) -> tuple[list[tuple[int, str, str]], list[np.ndarray]]:
-        """Return the categories that take a place, in the order of arrival, and `found`."""
-        output_of = self.output_of or [{}] * len(chunk.schema.names)
-        arrivals, found = [], []
-        for column, codes, keys, cells in _categories_of(chunk):
-            known = output_of[column]
-            found.append(_look_up(known, keys))
-            if self._has_room(len(known), len(self.taken)):
-                with_new = rows[np.append(found[-1] < 0, False).take(codes.take(rows))]
-                for row, code in _first_rows(with_new, codes):
-                    arrivals.append((row, column, keys[code], cells[code]))
-        counts = list(map(len, output_of))
-        taken: list[tuple[int, str, str]] = []
-        for _, column, key, cell in sorted(arrivals):
-            if self._has_room(counts[column], len(self.taken) + len(taken)):
-                counts[column] += 1
-                taken.append((column, key, spelling(cell)))
-        return taken, found
+    def plan(self, chunk: Table, rows: NDArray[np.intp]) -> TableChange:
+        n_columns = len(chunk.schema.names)
+        if self.columns is None:
+            ranges, quotas = Ranges.start(n_columns), Quotas(*np.zeros((2, n_columns), np.int64))
+        else:
+            ranges = Ranges(*(array.copy() for array in self.columns.ranges))
+            quotas = Quotas(*(array.copy() for array in self.columns.quotas))
+        after, learnt = Columns(chunk.schema, ranges, quotas), np.zeros(chunk.n_rows, bool)
+        learnt[rows] = True
+        encoding = self._encode(chunk, after, learnt)
+        old, new = encoding.keys_before, encoding.keys
+        taken = []
+        if len(newcomers := np.flatnonzero(new.places != old.places)):
+            keys, cells = (_numbered(encoding.entries, field) for field in ("keys", "cells"))
+            for k in newcomers[new.places[newcomers].argsort()].tolist():
+                shown = keys[k] if keys[k].startswith(WORD) else spelling(cells[k])
+                taken.append((int(new.places[k]), int(new.columns[k]), keys[k], shown))
+        repeated = new.places[new.repeated != old.repeated]
+        return TableChange(len(rows), self.columns, after, taken, repeated, encoding)
 
-    def _has_room(self, n_own: int, n_taken: int) -> bool:
-        return n_taken < self.n_places - (self.n_reserved if n_own >= self.many else 0)
-
-    def apply(self, change: Change) -> None:
+    def apply(self, change: TableChange) -> None:
         if change.before is None:
-            self.output_of = [{} for _ in change.after.schema.names]
+            self.place_of = [{} for _ in change.after.schema.names]
         self.columns, self.n_rows = change.after, self.n_rows + change.n_rows
-        self._give_places(change.taken)
+        self.repeated[change.repeated] = True
+        for place, column, key, shown in change.taken:
+            self.place_of[column][key] = place
+            if shown != key:
+                self.spellings[place] = shown
 
-    def _give_places(self, taken: Iterable[tuple[int, str, str]]) -> None:
-        for column, key, shown in taken:
-            self.output_of[column][key] = 2 * len(self.output_of) + len(self.taken)
-            self.taken.append((column, key, shown))
-
-    def undo(self, change: Change) -> None:
+    def undo(self, change: TableChange) -> None:
         self.columns, self.n_rows = change.before, self.n_rows - change.n_rows
-        for column, key, _ in change.taken:
-            del self.output_of[column][key]
-        del self.taken[len(self.taken) - len(change.taken) :]
+        self.repeated[change.repeated] = False
+        for place, column, key, _ in change.taken:
+            del self.place_of[column][key]
+            self.spellings.pop(place, None)
 
-    def encode(
-        self, chunk: Table, change: Change | None = None, row_numbers: np.ndarray | None = None
-    ) -> csr_matrix:
-        schema, n_rows, (_, fills, origins) = chunk.schema, chunk.n_rows, self.columns
-        categories = list(_categories_of(chunk))
-        places = np.empty((len(categories), n_rows), np.int32)
-        for k, (column, codes, keys, _) in enumerate(categories):
-            outputs = self._outputs(column, keys, change.found[k] if change else None)
-            flag = 2 * column + 1 if schema.kinds[column] == CATEGORY else -1
-            np.append(outputs, np.int32(flag)).take(codes, out=places[k], mode="wrap")
-        of = NumberColumns(
-            np.zeros(len(schema.names)), np.ones(len(schema.names)), fills.values, fills.since
+    # Encoding.
+
+    def encode(self, chunk: Table, change: TableChange | None = None) -> csr_matrix:
+        if change is None:
+            chunk, learnt = chunk._replace(since={}), np.zeros(chunk.n_rows, bool)
+        encoding = change.encoding if change else self._encode(chunk, self._known, learnt)
+        values, flags, entries = encoding[:3]
+        places = self._with_shared_places(encoding)
+        most = np.count_nonzero(values) + np.count_nonzero(flags) + len(places)
+        parts = np.empty(chunk.n_rows + 1, np.int64), np.empty(most, np.int32), np.empty(most)
+        table_rows.write_rows(
+            values, flags, entries.starts, places, entries.weights, self._first_far_flag, *parts
         )
-        for column, origin in origins.items():
-            of.origins[column], of.units[column] = origin, _DAY
-        columns = np.array(sorted(schema.numbers + schema.dates + schema.empty), np.int64)
-        if row_numbers is None:
-            row_numbers = np.full(n_rows, self.n_rows)
-        # A filled cell is the only kind with two entries.
-        most = n_rows * (len(columns) + np.count_nonzero(fills.values) + len(categories))
-        parts = np.empty(n_rows + 1, np.int64), np.empty(most, np.int32), np.empty(most)
-        numbers = canonical(chunk.numbers.T, np.float64)
-        write_rows(numbers, columns, of, canonical(row_numbers, np.int64), places.ravel(), *parts)
-        return csr_matrix(parts[::-1], (n_rows, self.width))
+        return csr_matrix(parts[::-1], (chunk.n_rows, self.width))
 
-    def _outputs(self, column: int, keys: list[str], found: np.ndarray | None) -> np.ndarray:
-        """Return each category's column of the output, or -1 if it has yet to be learnt."""
-        known = self.output_of[column]
-        outputs = _look_up(known, keys) if found is None else found.copy()
-        if found is not None and len(new := np.flatnonzero(found < 0)):
-            outputs[new] = _look_up(known, [keys[k] for k in new.tolist()])
-        if not self._has_room(len(known), len(self.taken)):
-            others = np.flatnonzero(outputs < 0)
-            places = [hash_key(f"{column}={keys[k]}") % self.n_shared for k in others.tolist()]
-            outputs[others] = self.width - self.n_shared + np.array(places, np.int32)
-        return outputs
-
-    def names(self, inputs: Sequence[str]) -> np.ndarray:
-        kinds, start = self.columns.schema.kinds, 2 * len(inputs)
-        names = [f"unused_{output}" for output in range(start + self.n_places)]
-        names += [f"shared_{place}" for place in range(self.n_shared)]
-        for column, name in enumerate(inputs):
-            names[2 * column + 1] = f"{name} is missing"
-            if kinds[column] != CATEGORY:
-                names[2 * column] = name
-        for place, (column, _, shown) in enumerate(self.taken):
-            names[start + place] = f"{inputs[column]}{' ' if kinds[column] == DATE else '='}{shown}"
-        return np.array(names, object)
-
-    def to_state(self) -> dict[str, Any]:
-        schema, fills, origins = self.columns
-        return {
-            "settings": self.settings,
-            "n_rows": self.n_rows,
-            "schema": export(schema),
-            "samples": fills.samples,
-            "fills": fills.values,
-            "filled_since": fills.since,
-            "n_shared": self.n_shared,
-            "n_reserved": self.n_reserved,
-            "many": self.many,
-            "origin_columns": list(origins),
-            "origins": list(origins.values()),
-            "columns": np.array([column for column, _, _ in self.taken], np.int32),
-            "keys": [key for _, key, _ in self.taken],
-            "spellings": [shown for _, _, shown in self.taken],
-        }
-
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        self = cls(state["settings"])
-        self.n_shared, self.n_reserved = state["n_shared"], state["n_reserved"]
-        self.n_rows, self.many = state["n_rows"], state["many"]
-        self.columns = Columns(
-            restore(Schema, state["schema"]),
-            Fills(state["samples"], state["fills"], state["filled_since"]),
-            dict(zip(state["origin_columns"], state["origins"], strict=True)),
+    def _encode(self, chunk: Table, columns: Columns, learnt: NDArray[np.bool_]) -> Encoding:
+        """Clean and place a chunk's cells. The rows that `learnt` marks update `columns`."""
+        schema, is_missing = chunk.schema, _missing_cells(chunk)
+        chunk = chunk.as_of_each_row()
+        values, flags = np.zeros(is_missing.shape), np.zeros(is_missing.shape, np.int8)
+        table_rows.clean_numbers(
+            canonical(chunk.numbers.T, np.float64),
+            np.array(schema.numbers + schema.dates, np.int64),
+            np.array([kind == DATE for kind in schema.kinds]),
+            learnt,
+            columns.ranges,
+            not schema.lenient,
+            values,
+            flags,
         )
-        columns = state["columns"].tolist()
-        self.output_of = [{} for _ in self.columns.schema.names]
-        self._give_places(zip(columns, state["keys"], state["spellings"], strict=True))
-        return self
+        flags[is_missing] = table_rows.MISSING
+        entries = entries_of(chunk, flags.take(schema.dates, axis=0) == table_rows.PRESENT)
+        before = self._look_up(entries)
+        keys = ChunkKeys(before.columns, before.places.copy(), before.repeated.copy())
+        allowance = max(_LEAST_ALLOWED, int(_ALLOWED_SHARE * self.n_places))
+        places = np.empty(len(entries.keys), np.int32)
+        table_rows.place_keys(
+            entries.starts,
+            entries.keys,
+            learnt,
+            keys,
+            columns.quotas,
+            self.n_places,
+            self.n_places + 1 if schema.lenient else allowance,
+            places,
+        )
+        return Encoding(values, flags, entries, places, before, keys)
+
+    def _look_up(self, entries: Entries) -> ChunkKeys:
+        places: list[int] = []
+        columns: list[int] = []
+        for column, keys, _ in entries.groups:
+            known = self.place_of[column] if self.columns else {}
+            places.append(table_rows.ABSENT)
+            places += map(known.get, keys, repeat(table_rows.UNPLACED))
+            columns += [column] * (1 + len(keys))
+        found = np.array(places, np.int32)
+        repeated = self.repeated.take(found, mode="clip") & (found >= 0)
+        return ChunkKeys(np.array(columns, np.int32), found, repeated)
+
+    def _with_shared_places(self, encoding: Encoding) -> NDArray[np.int32]:
+        """Return the entries' places, with those that are to be shared worked out."""
+        places, is_shared = encoding.places, encoding.places == table_rows.SHARED
+        if not is_shared.any():
+            return places
+        numbers, inverse = np.unique(encoding.entries.keys[is_shared], return_inverse=True)
+        keys, columns = _numbered(encoding.entries, "keys"), encoding.keys.columns[numbers].tolist()
+        hashes = map(_hash_of, columns, map(keys.__getitem__, numbers.tolist()))
+        dropped, places = set(self.dropped), places.copy()
+        shared = [-1 if each in dropped else self._shared_place(each) for each in hashes]
+        places[is_shared] = np.array(shared, np.int32)[inverse]
+        return places
+
+    def _shared_place(self, hashed: int) -> int:
+        return self.n_places + hashed % self.n_shared
+
+    # Reading.
+
+    def names(self, inputs: Sequence[str]) -> NDArray[np.object_]:
+        """Name the output's columns after these names of the input's."""
+        schema, start = self.schema, 2 * len(inputs)
+        far = [f"{name} is far {side}" for name in inputs for side in ("below", "above")]
+        names = np.concatenate(
+            [
+                numbered_names("unused_", start + self.n_places),
+                numbered_names("shared_", self.n_shared),
+                np.array(far[: self.width - self._first_far_flag], object),
+            ]
+        )
+        names[1:start:2] = [f"{name} is missing" for name in inputs]
+        for column in schema.numbers + schema.dates + schema.empty:
+            names[2 * column] = inputs[column]
+        for name, kind, place_of in zip(inputs, schema.kinds, self.place_of, strict=True):
+            for key, place in place_of.items():
+                link = ":" if key.startswith(WORD) else " " if kind == DATE else "="
+                names[start + place] = name + link + self.spellings.get(place, key)
+        return names
+
+    def compact(
+        self, needed: NDArray[np.bool_], keep_places: bool
+    ) -> tuple[Self, NDArray[np.intp]]:
+        start, copy = 2 * len(self.place_of), type(self)(self.settings)
+        is_needed = needed[start:].tolist()
+        moves: dict[int, int] = {}
+        for column, place_of in enumerate(self.place_of):
+            copy.place_of.append({})
+            for key, place in sorted(place_of.items()):
+                if is_needed[place]:
+                    # A place's number tells when its key came, and so which keys shared a row.
+                    copy.place_of[-1][key] = moves[place] = place if keep_places else len(moves)
+                elif is_needed[self._shared_place(hashed := _hash_of(column, key))]:
+                    copy.dropped.append(hashed)
+        copy.dropped.sort()
+        copy.spellings = {moves[old]: self.spellings[old] for old in moves if old in self.spellings}
+        copy.n_rows, copy.is_compact = self.n_rows, True
+        schema, _, quotas = self._known
+        ranges = self._needed_ranges(needed, copy.place_of)
+        copy.columns = Columns(schema.without_evidence(), ranges, quotas)
+        kept = np.arange(self.width)
+        if not keep_places:
+            others = np.flatnonzero(~needed[start : start + self.n_places])
+            # Needed places that no key has taken stay empty, but must each appear once.
+            unused = np.setdiff1d(np.arange(self.n_places), [*moves, *others.tolist()])
+            kept[start : start + self.n_places] = start + np.r_[list(moves), unused, others]
+        return copy, kept
+
+    def _needed_ranges(self, needed: NDArray[np.bool_], place_of: list[dict[str, int]]) -> Ranges:
+        """Return no more of the ranges than it takes to encode the needed outputs."""
+        n_columns, (schema, ranges, _) = len(place_of), self._known
+        is_used = needed[: 2 * n_columns : 2].copy()
+        if not schema.lenient:
+            is_used |= needed[self._first_far_flag :].reshape(-1, 2).any(axis=1)
+        uses_shared = needed[self._first_far_flag - self.n_shared : self._first_far_flag].any()
+        for column in schema.dates:  # A far date has no hour or weekday.
+            is_used[column] |= uses_shared or bool(place_of[column])
+        kept = Ranges.start(n_columns)
+        for name in ("origins", "centres", "spreads", "fills", "lows", "highs"):
+            getattr(kept, name)[is_used] = getattr(ranges, name)[is_used]
+        return kept
 
 
-def _first_rows(rows: np.ndarray, codes: np.ndarray) -> Iterable[tuple[int, int]]:
-    """Return the first of `rows` that has each code, with that code."""
-    if not len(rows):
-        return ()
-    present, first = np.unique(codes[rows], return_index=True)
-    return zip(rows[first].tolist(), present.tolist(), strict=True)
+def _hash_of(column: int, key: str) -> int:
+    return hash_key(f"{column}={key}")
 
 
-def _look_up(known: dict[str, int], keys: list[str]) -> np.ndarray:
-    return np.fromiter(map(known.get, keys, repeat(-1)), np.int32, len(keys))
+def _numbered(entries: Entries, field: str) -> list[Any]:
+    """Return the "keys" or the "cells" of all groups, by the numbers that the entries use."""
+    return list(chain.from_iterable([None, *getattr(group, field)] for group in entries.groups))
 
 
-def _categories_of(chunk: Table) -> Iterator[Categories]:
-    for place, column in enumerate(chunk.schema.categories):
-        yield Categories(column, chunk.codes[:, place], chunk.keys[place], chunk.cells[place])
-    # As numbers, hours and weekdays could only say "the later the more", and never "at night".
-    for column in chunk.schema.dates:
-        hours, weekdays, _ = date_parts(chunk.numbers[:, column])
-        for parts, keys in (hours, _HOURS), (weekdays, _WEEKDAYS):
-            yield Categories(column, np.where(np.isnan(parts), -1, parts).astype(int), keys, keys)
+def _missing_cells(chunk: Table) -> NDArray[np.bool_]:
+    """Tell which cells are missing in all their views, in shape (n_columns, n_rows)."""
+    is_missing = np.isnan(chunk.numbers.T, order="C")
+    is_missing[chunk.schema.categories] &= chunk.codes.T < 0
+    for column, texts in zip(chunk.schema.texts, chunk.texts, strict=True):
+        is_missing[column] &= np.array([not text for text in texts], bool)
+    return is_missing

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
-from skonline._input.caller import refuse_if_shown
 from skonline._input.limits import MAX_FEATURES
 from skonline._input.options import check_count
 from skonline._persistence import stored_as
@@ -20,7 +19,8 @@ class TextEncoder(Encoder):
     """Turn strings into hashed TF-IDF rows, one chunk at a time.
 
     X is a list, a column or a one-column table of strings; a missing cell is an empty text. Words
-    are found and hashed as by ``HashingVectorizer``, and weighed as by
+    are runs of two or more letters, digits or combining marks, in lower case and in Unicode's form
+    NFC. They are hashed as by ``HashingVectorizer``, and weighed as by
     ``TfidfTransformer(sublinear_tf=True)``, with the document frequencies of the stream so far.
     Each column remembers its word, so a model's features have names.
 
@@ -76,7 +76,7 @@ class TextEncoder(Encoder):
         """Name each column of the output after its word.
 
         Where words share a column, one that outnumbers the others together gives the name. A
-        column without a word is "#" and its number.
+        column without a word is "#" and its number, or just "#" if there are over 2**20 columns.
 
         Parameters
         ----------
@@ -88,5 +88,4 @@ class TextEncoder(Encoder):
         ndarray of str objects, of shape (n_features,)
             The names.
         """
-        refuse_if_shown(self.n_features)
         return self._fitted().names()

@@ -8,15 +8,19 @@ from itertools import count
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import csr_matrix, issparse
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.utils import murmurhash3_32
 
+from skonline._input.columns import numbered_names
 from skonline._input.frames import as_array, columns_of
 from skonline._input.table.codes import spelling
+from skonline._input.words import words_of
 from skonline.preprocessing._update import Vocabulary
 
 _LONGEST_NAME = 60  # A "word" may be a whole attachment in base 64.
+_ARRAYS = ("frequencies", "leaders", "leads")
 
 
 class Texts(NamedTuple):
@@ -26,7 +30,7 @@ class Texts(NamedTuple):
     hashes: np.ndarray  # of `words`
     tokens: np.ndarray  # all texts end to end, as positions in `words`
     lengths: np.ndarray  # each text's number of tokens
-    counts: csr_matrix  # by text and column
+    counts: csr_matrix  # (n_texts, n_features)
 
     @property
     def n_rows(self) -> int:
@@ -43,24 +47,49 @@ class Tally(NamedTuple):
     words: dict[int, str]  # of those columns whose word changes
 
 
-class Change(NamedTuple):
+class TextChange(NamedTuple):
+    """What some texts add to a `TextVocabulary`."""
+
     columns: np.ndarray
     before: Tally
     after: Tally
 
 
 class TextVocabulary(Vocabulary):
-    def __init__(self, settings: dict[str, Any]) -> None:
-        self.settings, self.n_rows, self.width = settings, 0, settings["n_features"]
-        ngram_range = tuple(settings["ngram_range"])
-        self.analyze = HashingVectorizer(ngram_range=ngram_range).build_analyzer()
+    """All that a `TextEncoder` has learnt. The arrays are of shape (n_features,).
+
+    Attributes
+    ----------
+    keeps_marks : bool
+        Whether words are found by `words_of`, or else by scikit-learn's pattern.
+    frequencies : ndarray
+        The number of texts that have had a word in each column.
+    leaders, leads : ndarray
+        Words that share a column vote on its name (Boyer and Moore's majority vote). These are
+        the leading word's hash, and its lead.
+    words : dict
+        The leading word of each column that has one.
+    """
+
+    stored = (*Vocabulary.stored, "keeps_marks", "used")
+
+    def __init__(self, settings: dict[str, Any], keeps_marks: bool = True) -> None:
+        super().__init__(settings)
+        self.keeps_marks = keeps_marks
+        ours = {"tokenizer": words_of, "token_pattern": None, "lowercase": False}
+        self.analyze = HashingVectorizer(
+            ngram_range=tuple(settings["ngram_range"]), **(ours if keeps_marks else {})
+        ).build_analyzer()
         self.frequencies = np.zeros(self.width, np.int64)
-        # Words that share a column vote on its name (Boyer and Moore's majority vote).
-        self.leaders = np.zeros(self.width, np.int32)  # the leading word's hash
+        self.leaders = np.zeros(self.width, np.int32)
         self.leads = np.zeros(self.width, np.int64)
         self.words: dict[int, str] = {}
 
-    def read(self, X: Any, *, learn: bool) -> Texts:
+    @property
+    def width(self) -> int:
+        return self.settings["n_features"]
+
+    def read(self, X: Any, *, learn: bool, weights: np.ndarray | None = None) -> Texts:
         position_of: dict[str, int] = defaultdict(count().__next__)
         positions, ends = array("i"), [0]
         for row, cell in enumerate(_cells(X)):
@@ -76,7 +105,7 @@ class TextVocabulary(Vocabulary):
     def _columns(self, hashes: np.ndarray) -> np.ndarray:
         return np.abs(hashes) % self.width  # as in HashingVectorizer
 
-    def plan(self, chunk: Texts, rows: np.ndarray) -> Change:
+    def plan(self, chunk: Texts, rows: np.ndarray) -> TextChange:
         counts, tokens = chunk.counts, chunk.tokens
         if len(rows) < chunk.n_rows:
             chosen = np.isin(np.arange(chunk.n_rows), rows)
@@ -88,12 +117,12 @@ class TextVocabulary(Vocabulary):
         )
         words = {column: self.words[column] for column in after.words if column in self.words}
         before = Tally(self.n_rows, frequencies, self.leaders[columns], self.leads[columns], words)
-        return Change(columns, before, after)
+        return TextChange(columns, before, after)
 
-    def apply(self, change: Change) -> None:
+    def apply(self, change: TextChange) -> None:
         self._set(change.columns, change.after)
 
-    def undo(self, change: Change) -> None:
+    def undo(self, change: TextChange) -> None:
         for column in change.after.words.keys() - change.before.words.keys():
             del self.words[column]
         self._set(change.columns, change.before)
@@ -129,9 +158,7 @@ class TextVocabulary(Vocabulary):
         names = {column: chunk.words[word][:_LONGEST_NAME] for column, word in changed}
         return np.array(leader, np.int32), np.array(lead, np.int64), names
 
-    def encode(
-        self, chunk: Texts, change: Change | None = None, row_numbers: np.ndarray | None = None
-    ) -> csr_matrix:
+    def encode(self, chunk: Texts, change: TextChange | None = None) -> csr_matrix:
         counts = chunk.counts
         idf = 1 + np.log((1 + self.n_rows) / (1 + self.frequencies[counts.indices]))
         values = (1 + np.log(counts.data)) * idf
@@ -140,31 +167,35 @@ class TextVocabulary(Vocabulary):
         return csr_matrix((values, counts.indices, counts.indptr), counts.shape)
 
     def names(self) -> np.ndarray:
-        # No word holds a "#", so the names are distinct.
-        names = np.array([f"#{column}" for column in range(self.width)], object)
+        # No word holds a "#", so none can be taken for a number.
+        names = numbered_names("#", self.width)
         names[list(self.words)] = list(self.words.values())
         return names
 
-    def to_state(self) -> dict[str, Any]:
-        columns = np.array(sorted(self.words), np.int32)
-        return {
-            "settings": self.settings,
-            "n_rows": self.n_rows,
-            "columns": columns,
-            "words": [self.words[column] for column in columns.tolist()],
-            "frequencies": self.frequencies[columns],
-            "leaders": self.leaders[columns],
-            "leads": self.leads[columns],
-        }
+    def compact(
+        self, needed: NDArray[np.bool_], keep_places: bool
+    ) -> tuple[Self, NDArray[np.intp]]:
+        copy = type(self)(self.settings, self.keeps_marks)
+        copy.n_rows, copy.is_compact = self.n_rows, True
+        # Every word counts in the length by which a row is divided, but only by its frequency.
+        columns = np.flatnonzero(self.frequencies)
+        copy.frequencies[columns] = self.frequencies[columns]
+        copy.words = {column: word for column, word in self.words.items() if needed[column]}
+        return copy, np.arange(self.width)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        self, columns = cls(state["settings"]), state["columns"]
-        self.n_rows = state["n_rows"]
-        self.words = dict(zip(columns.tolist(), state["words"], strict=True))
-        self.frequencies[columns] = state["frequencies"]
-        self.leaders[columns], self.leads[columns] = state["leaders"], state["leads"]
-        return self
+    @property
+    def used(self) -> dict[str, Any]:
+        """The state of the columns that have had a word, in their order, for storing."""
+        columns = np.flatnonzero(self.frequencies).astype(np.int32)
+        arrays = {name: getattr(self, name)[columns] for name in _ARRAYS}
+        return {"columns": columns, "words": list(map(self.words.get, columns.tolist())), **arrays}
+
+    @used.setter
+    def used(self, used: dict[str, Any]) -> None:
+        pairs = zip(used["columns"].tolist(), used["words"], strict=True)
+        self.words = {column: word for column, word in pairs if word is not None}
+        for name in _ARRAYS:
+            getattr(self, name)[used["columns"]] = used[name]
 
 
 def _cells(X: Any) -> Iterable[Any]:

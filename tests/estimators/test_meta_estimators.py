@@ -139,7 +139,7 @@ def test_a_bootstrap_may_miss_every_rare_row(kind):
 
 @pytest.mark.parametrize("budget", [None, 3])
 def test_a_notebook_does_not_name_every_hashed_column(budget):
-    X = sparse.csr_array(([1.0] * 4, ([0, 1, 2, 3], [0, 5, 7, 9])), shape=(4, 2**20))
+    X = sparse.csr_array(([1.0] * 4, ([0, 1, 2, 3], [0, 5, 7, 9])), shape=(4, 2**24))
     model = SparseCWClassifier(max_features=budget).fit(X, [0, 1, 0, 1])
     tracemalloc.start()
     try:
@@ -149,4 +149,8 @@ def test_a_notebook_does_not_name_every_hashed_column(budget):
     finally:
         tracemalloc.stop()
     assert peak < 32 * X.shape[1]  # A name takes twice that.
-    assert len(model.get_feature_names_out()) == (budget or X.shape[1])
+    if budget:
+        assert len(model.get_feature_names_out()) == budget
+    else:
+        with pytest.raises(ValueError, match="too many to make up"):
+            model.get_feature_names_out()

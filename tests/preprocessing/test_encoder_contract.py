@@ -1,15 +1,19 @@
 """What both encoders promise: scikit-learn's conventions, refusals, storage and threads."""
 
 import pickle
+import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 import joblib
+import numpy as np
 import pytest
+from numpy.testing import assert_array_equal
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import estimator_checks
+from sklearn.utils import estimator_checks, estimator_html_repr
 
 from skonline.preprocessing import TableEncoder, TextEncoder
 
@@ -115,6 +119,7 @@ def test_a_parameter_cannot_change_in_mid_stream(case):
         TableEncoder(max_categories=0),
         TableEncoder(max_categories=2**40),
         TableEncoder(categorical="id"),
+        TableEncoder(text=["body"]),
         TextEncoder(n_features=2**40),
         TextEncoder(ngram_range=2),
         TextEncoder(ngram_range=(2, 1)),
@@ -134,6 +139,36 @@ def test_a_stored_encoder_goes_on_as_the_original(case, n_first, tmp_path):
     joblib.dump(encoder, tmp_path / "encoder")
     resumed = joblib.load(tmp_path / "encoder", mmap_mode="r").partial_fit(rows[n_first:])
     assert_same(resumed, clone(encoder).fit(rows), rows)
+
+
+@pytest.mark.parametrize("keep_places", [False, True])
+@pytest.mark.parametrize("share", [0.0, 0.3, 1.0])
+def test_a_compact_copy_gives_the_needed_columns(case, share, keep_places):
+    encoder = case.encoder.fit(case.rows[:400])
+    whole = encoder.transform(case.rows).toarray()
+    needed = np.random.default_rng(0).random(whole.shape[1]) < share
+    copy, kept = encoder._compact(needed, keep_places)
+    copy = pickle.loads(pickle.dumps(copy))
+    assert sorted(kept) == list(range(len(needed)))
+    found = copy.transform(case.rows).toarray()
+    assert_array_equal(found[:, needed[kept]], whole[:, kept[needed[kept]]])
+    if not share:
+        assert not re.search(rb"[kw]\d\d\d", pickle.dumps(copy))
+    with pytest.raises(ValueError, match="compact"):
+        copy.partial_fit(case.rows)
+
+
+@pytest.mark.parametrize("output", ["pandas", "polars"])
+def test_the_output_is_sparse_whatever_is_asked(case, output):
+    with config_context(transform_output=output):
+        encoder = case.encoder.set_output(transform=output)
+        assert (encoder.fit_transform(case.rows) != encoder.transform(case.rows)).nnz == 0
+
+
+def test_a_notebook_shows_a_wide_encoder_without_naming_each_column():
+    encoder = TextEncoder(n_features=2**21).fit(["one word"])
+    assert "TextEncoder" in estimator_html_repr(encoder)
+    assert set(encoder.get_feature_names_out()) == {"#", "one", "word"}
 
 
 def test_threads_lose_no_row_and_see_whole_encoders(case):

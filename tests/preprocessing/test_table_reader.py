@@ -225,7 +225,7 @@ def test_ordinary_categories_get_no_message(cells):
     assert learn(column(*cells)).schema.kinds == ("category",)
 
 
-@pytest.mark.parametrize("cells", [["250.83", "V45", "401"], ["V45", "250.83", "401"]])
+@pytest.mark.parametrize("cells", [["250.83", "V45", "401"], ["V45", "250.83", *"234567"]])
 def test_text_that_is_mostly_numbers_is_both(container, cells):
     table = learn(container(column(*cells, "#DIV/0!", "1e400", None)))
     assert table.schema.kinds == (BOTH,)

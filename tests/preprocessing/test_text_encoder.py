@@ -1,3 +1,5 @@
+from unicodedata import normalize
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -88,3 +90,11 @@ def test_a_search_finds_that_pairs_of_words_matter():
     grid = {"textencoder__ngram_range": [(1, 1), (1, 2)]}
     search = GridSearchCV(model, grid, cv=2, scoring="roc_auc").fit(texts, y)
     assert search.cv_results_["mean_test_score"].tolist() == [0.5, 1]
+
+
+def test_words_keep_their_marks_in_one_form():
+    words = ["पैसा", "টাকা", "வெற்றி", "café"]
+    encoder = TextEncoder(n_features=2**12)
+    rows = encoder.fit_transform([" ".join(words), normalize("NFD", ", ".join(words).upper())])
+    assert sorted(encoder.get_feature_names_out()[rows[0].indices]) == sorted(words)
+    assert (rows[0] != rows[1]).nnz == 0

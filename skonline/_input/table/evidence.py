@@ -34,6 +34,7 @@ from skonline._solver.jit import kernel
 # they might be the names of some hundreds of shops.
 _SENTENCES = {FEW + 1: (6.0, 1), 257: (2.5, 32)}
 _PHRASE = 2.25  # words on average, from which a column gets the longer look
+_ENOUGH = 8  # distinct values, for numbers among them to outvote a first one that was none
 _BLOCK = 512  # rows that are looked at one by one, before those that hold no news are sifted out
 
 
@@ -182,11 +183,8 @@ class Survey:
             if 2 * (len(ambiguous) + sum(map(_is_plain_number, texts))) > len(texts):
                 if ambiguous:
                     raise misread.ambiguous_cell(ambiguous[-1], row, label)
-                kinds[column] = BOTH
-                if len(texts) > 1:
-                    self.since[NUMBER, column] = Opening(row, texts[:-1])
-                if texts[-1].isdecimal() and float(texts[-1]) >= INEXACT:
-                    self._add("long_codes", column)
+                if len(texts) == 1 or len(texts) >= _ENOUGH:
+                    self._add_number(column, row, texts)
         if len(texts) not in _SENTENCES:
             return False
         fewest_words, most_repeated = _SENTENCES[len(texts)]
@@ -207,6 +205,13 @@ class Survey:
         if warning := misread.doubtful_text(texts, label):
             self.warnings.append(warning)
         return bool(mean_words < _PHRASE)
+
+    def _add_number(self, column: int, row: int, texts: tuple[str, ...]) -> None:
+        self._field("kinds")[column] = BOTH
+        if len(texts) > 1:
+            self.since[NUMBER, column] = Opening(row, texts[:-1])
+        if texts[-1].isdecimal() and float(texts[-1]) >= INEXACT:
+            self._add("long_codes", column)
 
 
 def _kind_or_none(cell: Any) -> str | None:

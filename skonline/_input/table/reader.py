@@ -76,7 +76,7 @@ def read_table(
         with suppress(TypeError, ValueError):  # The general way words the refusal.
             if (table := _read_event(X[0], schema, learn)) is not None:
                 return table
-    source = Source(X, schema and schema.names)
+    source = Source(X, schema.names if schema else None)
     n_rows, width = source.shape
     if schema is None:
         if n_rows and not width:
@@ -94,7 +94,8 @@ def read_table(
     reader = _ChunkReader(source, schema)
     if not learn:
         return reader.read()
-    return reader.learn(np.arange(n_rows) if rows is None else np.array(rows, np.intp))
+    # The caller refuses weights of another length, but perhaps only after this.
+    return reader.learn(np.arange(n_rows) if rows is None else rows[rows < n_rows].astype(np.intp))
 
 
 def _read_event(event: dict[str, Any], schema: Schema, learn: bool) -> Table | None:

@@ -205,7 +205,7 @@ class Schema:
                 )
             kinds.append(BOTH if len(found) > 1 else min(found, default=EMPTY))
             source = self if pair[0] == kinds[-1] else other if pair[1] == kinds[-1] else None
-            evidence.append(source and source.evidence[column])
+            evidence.append(source.evidence[column] if source else None)
             zones.append(self.zones[column] or other.zones[column])
         unions: dict[str, Any] = {
             name: tuple(sorted({*getattr(self, name), *getattr(other, name)}))
