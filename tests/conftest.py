@@ -2,10 +2,13 @@
 
 import os
 import re
+from hashlib import sha256
 from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from locket import lock_file
+from numba.core.dispatcher import Dispatcher
 
 # Through the environment, so that child processes draw without a screen too.
 os.environ["MPLBACKEND"] = "Agg"
@@ -19,6 +22,9 @@ settings.load_profile("skonline")
 
 # Most of a first run is compiling, so what needs kernels or processes of its own counts as slow.
 _SLOW = re.compile(r"^tests/distributed/|test_selection_loop|test_wide_input|\[.*batch")
+# On the oldest dependencies, only what meets other libraries is run, with the default options.
+_OLDEST = re.compile(r"^tests/(contract|detector|export|metrics|plot|preprocessing|stored|stream)/")
+_OLDEST_THOUGH_SLOW = re.compile(r"^tests/distributed/.*(frame|persisted|partition_is_named)")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -26,6 +32,25 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if _SLOW.search(item.nodeid):
             item.add_marker(pytest.mark.slow)
+        is_quick = not item.get_closest_marker("slow")
+        if (_OLDEST if is_quick else _OLDEST_THOUGH_SLOW).search(item.nodeid):
+            item.add_marker(pytest.mark.oldest)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _compile_each_kernel_once(tmp_path_factory):
+    """Make a worker of pytest-xdist wait for a kernel that another is compiling, and load it."""
+    folder, compile_or_load = tmp_path_factory.getbasetemp(), Dispatcher.compile
+
+    def in_turn(dispatcher, signature):
+        name = sha256(f"{dispatcher.__module__} {dispatcher.__name__} {signature}".encode())
+        with lock_file(folder.parent / f"{name.hexdigest()}.lock"):
+            return compile_or_load(dispatcher, signature)
+
+    with pytest.MonkeyPatch.context() as patch:
+        if "PYTEST_XDIST_WORKER" in os.environ:  # The workers' folders then share a parent.
+            patch.setattr(Dispatcher, "compile", in_turn)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -10,5 +10,5 @@ exec(sys.argv[1])
 from skonline._solver.probe import answer  # noqa: E402
 
 with event.install_recorder("numba:compile") as compiled:
-    value = answer()
-print(json.dumps([value, bool(compiled.buffer)]))
+    (value,) = {answer(argument) for argument in (0, 0.0, False, None)}
+print(json.dumps([value, sum(each.is_start for _, each in compiled.buffer)]))
