@@ -1,5 +1,6 @@
 """A fitted model cut down to what prediction needs."""
 
+from copy import copy
 from hashlib import sha256
 from typing import Any, Self
 
@@ -45,6 +46,8 @@ class CompactClassifier(PredictOnlyClassifier, NumericClassifier):
         The labels.
     columns_ : ndarray of shape (n_used,)
         The columns with a non-zero weight, in ascending order.
+    pos_label_ : int, bool, str or None
+        The positive class, if the estimator had this attribute.
     n_features_in_ : int
         The width of X.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -65,6 +68,7 @@ class CompactClassifier(PredictOnlyClassifier, NumericClassifier):
     """
 
     columns_: np.ndarray
+    pos_label_: Any
     _weights: np.ndarray  # by output: the intercept's row, then one for each of `columns_`
     _names_digest: bytes | None
 
@@ -77,6 +81,8 @@ class CompactClassifier(PredictOnlyClassifier, NumericClassifier):
         used = used[columns[used].argsort()]
         compact = cls()
         compact.classes_, compact.n_features_in_ = model.classes_.copy(), model.n_features_in_
+        if hasattr(model, "pos_label_"):
+            compact.pos_label_ = model.pos_label_
         compact.columns_ = columns[used].astype(np.int32)
         compact._weights = weights[np.r_[0, used + 1]]
         compact._sigmoids, compact._names_digest = sigmoids, None
@@ -87,6 +93,20 @@ class CompactClassifier(PredictOnlyClassifier, NumericClassifier):
                 compact._names_digest = sha256(_joined(names)).digest()
         compact._index_columns()
         return compact
+
+    def _on_columns(self, kept: np.ndarray) -> Self:
+        """Return the same model for an X whose column j is this one's column ``kept[j]``.
+
+        It has no names of columns, as those of an encoder's output hold its categories.
+        """
+        moved = copy(self)
+        moved.__dict__.pop("feature_names_in_", None)
+        moved.n_features_in_, moved._names_digest = len(kept), None
+        moved.columns_ = np.flatnonzero(np.isin(kept, self.columns_)).astype(np.int32)
+        rows = self.columns_.searchsorted(kept[moved.columns_])
+        moved._weights = self._weights[np.r_[0, rows + 1]]
+        moved._index_columns()
+        return moved
 
     def _index_columns(self) -> None:
         self._slot_of = np.zeros(self.n_features_in_, np.uint32)

@@ -7,7 +7,7 @@ So rows that all wait equally long leave in the order of their events.
 
 from bisect import bisect_right
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Generic, TypeVar
 
@@ -99,6 +99,13 @@ class WaitingBlocks(Generic[Block]):
 
     def __len__(self) -> int:
         return len(self._queue)
+
+    def copy(self) -> "WaitingBlocks[Block]":
+        """Return a queue that can go on by itself, and shares the blocks with this one."""
+        copied = WaitingBlocks(self._take)
+        copied._queue.entries, copied._n_added = self._queue.entries.copy(), self._n_added
+        copied._held = [replace(held, is_waiting=held.is_waiting.copy()) for held in self._held]
+        return copied
 
     def add(self, block: Block, due: ArrayLike) -> None:
         """Queue a block, without copying it, with a due time for each of its rows."""

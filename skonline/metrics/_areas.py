@@ -20,16 +20,17 @@ from skonline._persistence import stored_as
 from skonline.metrics._base import BinaryMetric
 from skonline.metrics._curves import (
     Curve,
-    Heights,
     area,
+    roc_bounds,
     roc_heights,
+    step_bounds,
     step_heights,
+    trapezoid_bounds,
     trapezoid_heights,
 )
 from skonline.metrics._histogram import Bins, Floats, join_adaptive, join_sigmoid, row_bins
 
 _N_BINS = 16_384
-_SUMMATIONS = {"step": step_heights, "trapezoid": trapezoid_heights}
 
 
 class StreamingArea(BinaryMetric):
@@ -90,7 +91,7 @@ class StreamingArea(BinaryMetric):
         if curve is None:
             self._warn_undefined()
             return math.nan, math.nan
-        estimate, least, most = self._heights(curve)
+        estimate, (least, most) = self._heights(curve), self._bounds(curve)
         bins = Bins(*self._bins)
         tied = (bins.lowest == bins.highest)[::-1]
         # The estimate is itself one possible order; rounding must not leave it outside.
@@ -100,8 +101,12 @@ class StreamingArea(BinaryMetric):
         )
 
     @abstractmethod
-    def _heights(self, curve: Curve) -> Heights:
-        """Return what each bin adds to the area."""
+    def _heights(self, curve: Curve) -> Floats:
+        """Return what each positive row adds to the area, by bin."""
+
+    @abstractmethod
+    def _bounds(self, curve: Curve) -> tuple[Floats, Floats]:
+        """Return the least and the most that the heights could be."""
 
     def _curve(self) -> Curve | None:
         """Return the curve, once both classes have been seen."""
@@ -134,7 +139,7 @@ class StreamingArea(BinaryMetric):
 
     def _value(self) -> float:
         curve = self._curve()
-        return math.nan if curve is None else area(curve, self._heights(curve).estimate)
+        return math.nan if curve is None else area(curve, self._heights(curve))
 
 
 @stored_as("skonline.metrics")
@@ -169,8 +174,11 @@ class StreamingROCAUC(StreamingArea):
     (0.75, 0.75)
     """
 
-    def _heights(self, curve: Curve) -> Heights:
+    def _heights(self, curve: Curve) -> Floats:
         return roc_heights(curve)
+
+    def _bounds(self, curve: Curve) -> tuple[Floats, Floats]:
+        return roc_bounds(curve)
 
 
 @stored_as("skonline.metrics")
@@ -216,11 +224,14 @@ class StreamingPRAUC(StreamingArea):
         n_bins: int = _N_BINS,
         pos_label: Label | None = None,
     ) -> None:
-        self.summation = check_option(summation, "summation", _SUMMATIONS)
+        self.summation = check_option(summation, "summation", ["step", "trapezoid"])
         super().__init__(binning=binning, n_bins=n_bins, pos_label=pos_label)
 
-    def _heights(self, curve: Curve) -> Heights:
-        return _SUMMATIONS[self.summation](curve)
+    def _heights(self, curve: Curve) -> Floats:
+        return step_heights(curve) if self.summation == "step" else trapezoid_heights(curve)
+
+    def _bounds(self, curve: Curve) -> tuple[Floats, Floats]:
+        return step_bounds(curve) if self.summation == "step" else trapezoid_bounds(curve)
 
     def _fallback(self) -> float:
         return float(Bins(*self._bins).positive.any())  # The precision at every threshold.

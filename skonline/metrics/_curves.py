@@ -42,45 +42,44 @@ class Curve(NamedTuple):
         return np.append(precision[0], precision)
 
 
-class Heights(NamedTuple):
-    """What each bin adds to an area per unit of recall, from the highest bin down.
-
-    `estimate` treats a bin's rows as tied. No order of these rows gives less than `least` or
-    more than `most`.
-    """
-
-    estimate: Floats
-    least: Floats
-    most: Floats
+# An area is a mean of *heights*, an ndarray of shape (n_bins,) from the highest bin down: what each
+# positive row in a bin adds, if the bin's rows count as tied. Its *bounds* are two such arrays: the
+# least and the most that any order of those rows could give.
 
 
-def roc_heights(curve: Curve) -> Heights:
+def roc_heights(curve: Curve) -> Floats:
     """A positive row adds the share of negative rows below it, and half of those tied with it."""
+    least, most = roc_bounds(curve)
+    return (most + least) / 2
+
+
+def roc_bounds(curve: Curve) -> tuple[Floats, Floats]:
     below = 1 - curve.false_positive_rate
-    return Heights((below[:-1] + below[1:]) / 2, least=below[1:], most=below[:-1])
+    return below[1:], below[:-1]
 
 
-def step_heights(curve: Curve) -> Heights:
+def step_heights(curve: Curve) -> Floats:
     """A positive row adds the precision at its own score."""
+    return curve.precision[1:]
+
+
+def step_bounds(curve: Curve) -> tuple[Floats, Floats]:
+    """At worst the positives trail the bin's negatives one by one; at best they lead as one tie."""
     tp, fp = curve.true_positives, curve.false_positives
-    # At worst the positives trail the bin's negatives one by one; at best they lead as one tie.
-    return Heights(
-        curve.precision[1:],
-        least=_mean_precision(tp[:-1], tp[1:], fp[1:]),
-        most=_precision(tp[1:], fp[:-1]),
-    )
+    return _mean_precision(tp[:-1], tp[1:], fp[1:]), _precision(tp[1:], fp[:-1])
 
 
-def trapezoid_heights(curve: Curve) -> Heights:
+def trapezoid_heights(curve: Curve) -> Floats:
     """A positive row adds the mean of the precisions at its own score and just above it."""
-    tp, fp, precision = curve.true_positives, curve.false_positives, curve.precision
-    # Precision is concave in the true positives, so trapezoids under it lie between its chord
-    # and its integral.
-    return Heights(
-        (precision[:-1] + precision[1:]) / 2,
-        least=(_precision(tp[:-1], fp[1:]) + _precision(tp[1:], fp[1:])) / 2,
-        most=_mean_precision(tp[:-1], tp[1:], fp[:-1]),
-    )
+    precision = curve.precision
+    return (precision[:-1] + precision[1:]) / 2
+
+
+def trapezoid_bounds(curve: Curve) -> tuple[Floats, Floats]:
+    """Precision is concave in the true positives: trapezoids lie between its chord and integral."""
+    tp, fp = curve.true_positives, curve.false_positives
+    chord = (_precision(tp[:-1], fp[1:]) + _precision(tp[1:], fp[1:])) / 2
+    return chord, _mean_precision(tp[:-1], tp[1:], fp[:-1])
 
 
 def area(curve: Curve, heights: Floats) -> float:

@@ -55,6 +55,12 @@ def pos_label_of(estimator: Any) -> Any:
     return None
 
 
+def named_pos_label(estimator: Any) -> Any:
+    """Return the `pos_label` that the model which predicts was given, or None."""
+    labels = (getattr(model, "pos_label", None) for model in _layers(estimator))
+    return next((label for label in labels if label is not None), None)
+
+
 def _scores_pairs(estimator: Any) -> bool:
     """Tell whether ``decision_function`` has a column for each pair of classes.
 

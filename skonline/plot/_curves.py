@@ -251,7 +251,7 @@ class StreamingROCDisplay(CurveDisplay):
         return cls(
             fpr=curve.false_positive_rate,
             tpr=curve.recall,
-            roc_auc=area(curve, roc_heights(curve).estimate),
+            roc_auc=area(curve, roc_heights(curve)),
             operating_point=point,
             name=name,
         )
@@ -343,7 +343,7 @@ class StreamingPRDisplay(CurveDisplay):
         return cls(
             recall=curve.recall,
             precision=curve.precision,
-            average_precision=area(curve, step_heights(curve).estimate),
+            average_precision=area(curve, step_heights(curve)),
             operating_point=point,
             name=name,
         )

@@ -1,38 +1,39 @@
 """A pipeline that learns one chunk at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from copy import copy, deepcopy
-from functools import wraps
+from functools import partial, wraps
+from inspect import signature
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 from sklearn import get_config
-from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
 
 from skonline._estimators.base import StreamClassifier
 from skonline._input.scores import check_weights
-from skonline._persistence import loading, stored_as
-from skonline._solver.interrupts import HeldSignals
+from skonline._persistence import loading, stamp, stored_as, unstamp
+from skonline._persistence.checksum import checksum
+from skonline._solver.interrupts import uninterrupted
 from skonline._solver.locks import excludes_learning, locks_of
-from skonline.stream._chunks import count_rows
-from skonline.stream._lesson import Lesson, Place
+from skonline.stream._compact import compact_steps
+from skonline.stream._fitting import ChunkFit, StepContext
 from skonline.stream._routing import add_routes, route
-from skonline.stream._safeguards import all_or_nothing, array_checksums
+from skonline.stream._rows import count_rows
 from skonline.stream._steps import (
     Hasher,
     check_steps,
     estimators_in,
     is_fitted,
     is_stateless,
+    keep_encoded_rows_sparse,
     learns_by_chunks,
+    named_parts,
+    unfrozen,
 )
-from skonline.stream._stored import StoredEstimator
-
-# The chunk that each pipeline is learning from now, by the pipeline's id.
-_LESSONS: dict[int, Lesson] = {}
 
 
 def _inherited(name: str, guard: Callable[[Any], Any]) -> Any:
@@ -45,13 +46,42 @@ def _inherited(name: str, guard: Callable[[Any], Any]) -> Any:
     return available_if(lambda self: getattr(super(StreamPipeline, self), name))(guard(method))
 
 
+def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Wrap a `fit` method so that readers wait for it, and a failure leaves the old model."""
+
+    @wraps(fit)
+    def guarded(pipeline: Pipeline, *arguments: Any, **keywords: Any) -> Any:
+        locks = locks_of(pipeline)
+        with locks.learning, locks.queue, locks.state:
+            keep_encoded_rows_sparse(pipeline)
+            before = [(step, dict(vars(step))) for step in estimators_in(pipeline)]
+            given = pipeline.transform_input
+            try:
+                if given is None:  # From scikit-learn 1.10, the default is ("X_val",).
+                    default = signature(Pipeline).parameters["transform_input"].default
+                    pipeline.transform_input = default
+                return fit(pipeline, *arguments, **keywords)
+            except BaseException:
+                uninterrupted(partial(_put_back, before))
+                raise
+            finally:
+                pipeline.transform_input = given
+
+    return guarded
+
+
+def _put_back(before: list[tuple[Any, dict[str, Any]]]) -> None:
+    for step, attributes in before:
+        step.__dict__ = attributes
+
+
 def _last_step_can_stream(pipeline: Pipeline) -> bool:
     last = pipeline.steps[-1][1]
     return learns_by_chunks(last) or hasattr(last, "transform") or is_stateless(last)
 
 
 @stored_as("skonline.stream")
-class StreamPipeline(Pipeline, StoredEstimator):
+class StreamPipeline(Pipeline):
     """A :class:`~sklearn.pipeline.Pipeline` with ``partial_fit``.
 
     Each chunk goes through the steps in order:
@@ -97,7 +127,10 @@ class StreamPipeline(Pipeline, StoredEstimator):
     True
     """
 
-    # Not inherited, as the defaults of `Pipeline` change between releases of scikit-learn.
+    # The call of `partial_fit` that is under way, if any.
+    _chunk_fit: ChunkFit | None = None
+
+    # This is not inherited, as the defaults of `Pipeline` change between releases of scikit-learn.
     def __init__(
         self,
         steps: list[tuple[str, Any]],
@@ -108,9 +141,9 @@ class StreamPipeline(Pipeline, StoredEstimator):
     ) -> None:
         super().__init__(steps, transform_input=transform_input, memory=memory, verbose=verbose)
 
-    fit = _inherited("fit", all_or_nothing)
-    fit_predict = _inherited("fit_predict", all_or_nothing)
-    fit_transform = _inherited("fit_transform", all_or_nothing)
+    fit = _inherited("fit", _all_or_nothing)
+    fit_predict = _inherited("fit_predict", _all_or_nothing)
+    fit_transform = _inherited("fit_transform", _all_or_nothing)
     decision_function = _inherited("decision_function", excludes_learning)
     predict = _inherited("predict", excludes_learning)
     predict_log_proba = _inherited("predict_log_proba", excludes_learning)
@@ -170,19 +203,19 @@ class StreamPipeline(Pipeline, StoredEstimator):
             routed = route(self, metadata)
         locks = locks_of(self)
         with locks.learning:
-            lesson = _LESSONS[id(self)] = Lesson(locks, y, weights, routed)
+            keep_encoded_rows_sparse(self)
+            chunk_fit = self._chunk_fit = ChunkFit(locks, y, weights, routed)
             try:
-                lesson.teach(self, X, Place("", shared, params))
+                chunk_fit.fit_step(self, X, StepContext("", shared, params))
             except BaseException:
-                with HeldSignals(), locks.queue, locks.state:
-                    _LESSONS.pop(id(self)).rewind()
+                uninterrupted(chunk_fit.undo)
                 raise
             finally:
-                _LESSONS.pop(id(self), None)
+                self.__dict__.pop("_chunk_fit", None)
         return self
 
     def _declare(self, classes: ArrayLike | None) -> Self:
-        """Pass on the one thing that a chunk without rows can bring."""
+        """Pass the classes of an empty chunk on to our classifiers."""
         check_steps(self)
         for step in estimators_in(self) if classes is not None else ():
             if isinstance(step, StreamClassifier):
@@ -194,19 +227,35 @@ class StreamPipeline(Pipeline, StoredEstimator):
     def compact(self) -> Self:
         """Return a predict-only copy: frozen transformers, and the classifier's compact form.
 
+        Its encoders keep only the words and categories that the scores depend on, and nothing of
+        the order in which these came. So its inner columns may differ from this pipeline's.
+
         Returns
         -------
         StreamPipeline
             It takes the same input and gives the same scores. It has no ``partial_fit``, and
             ``fit`` leaves it as it is.
         """
-        *transformers, (last_name, last) = self.steps
-        compact = last.compact()
-        steps = [
-            (name, step if is_stateless(step) else FrozenEstimator(step))
-            for name, step in deepcopy(transformers)
-        ]
-        return type(self)([*steps, (last_name, compact)])
+        return type(self)(compact_steps(self))
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Set the container that the steps give, as ``Pipeline`` does.
+
+        The rows of skonline's encoders stay sparse, also through later scalers and selectors.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas", "polars"}, default=None
+            The container. None changes nothing.
+
+        Returns
+        -------
+        self : StreamPipeline
+            This pipeline.
+        """
+        super().set_output(transform=transform)
+        keep_encoded_rows_sparse(self)
+        return self
 
     def get_metadata_routing(self) -> MetadataRouter:
         """Return the routes of ``Pipeline``, and those of `partial_fit`.
@@ -219,25 +268,26 @@ class StreamPipeline(Pipeline, StoredEstimator):
         return add_routes(super().get_metadata_routing(), self)
 
     def __copy__(self) -> Self:
-        twin = object.__new__(type(self))
-        twin.__dict__.update(vars(self))
-        return twin
+        # The default would go through `__getstate__`, which copies the steps.
+        copied = object.__new__(type(self))
+        copied.__dict__.update(vars(self))
+        copied.__dict__.pop("_chunk_fit", None)
+        return copied
 
     @excludes_learning
     def __getstate__(self) -> dict[str, Any]:
         # The steps are written after this returns, when another thread may be changing them.
-        lesson, twin = _LESSONS.get(id(self)), copy(self)
-        twin.steps = deepcopy(self.steps)
-        if lesson is not None:
-            copies = dict(zip(map(id, estimators_in(self)), estimators_in(twin), strict=True))
-            lesson.rewind(lambda step: copies.get(id(step)))
-        twin._checksums = array_checksums(twin)
-        return super(StreamPipeline, twin).__getstate__()
+        chunk_fit, snapshot = self._chunk_fit, copy(self)
+        snapshot.steps = deepcopy(self.steps)
+        if chunk_fit is not None:  # The transformers may be ahead of the classifier.
+            ids = map(id, estimators_in(self))
+            chunk_fit.undo(dict(zip(ids, estimators_in(snapshot), strict=True)))
+        return stamp(vars(snapshot) | {"_checksums": _array_checksums(snapshot)})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__(state)
+        super().__setstate__(unstamp(state, self))
         with loading(self):
-            found = array_checksums(self)
+            found = _array_checksums(self)
             # An array may be gone: a step's own library is free to migrate it.
             for path, stored in self.__dict__.pop("_checksums", {}).items():
                 if found.get(path, stored) != stored:
@@ -247,6 +297,20 @@ class StreamPipeline(Pipeline, StoredEstimator):
         if self.steps and isinstance(self.steps[-1][1], Hasher):
             return is_fitted(self)
         return super().__sklearn_is_fitted__()
+
+
+def _array_checksums(pipeline: Pipeline) -> dict[str, int]:
+    """Return a checksum for each fitted array of each step, as other libraries keep none."""
+    return {path: checksum({"array": array}) for path, array in _fitted_arrays(pipeline, "")}
+
+
+def _fitted_arrays(step: Any, path: str) -> Iterator[tuple[str, np.ndarray]]:
+    step = unfrozen(step)
+    for name, value in getattr(step, "__dict__", {}).items():
+        if name.endswith("_") and isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
+            yield path + name, value
+    for name, part in named_parts(step, fitted=True):
+        yield from _fitted_arrays(part, f"{path}{name}__")
 
 
 def make_stream_pipeline(*steps: Any) -> StreamPipeline:

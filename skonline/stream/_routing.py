@@ -64,7 +64,11 @@ def _own_request(pipeline: Any) -> Any:
 def _leaves(
     step: Any, path: str, *, is_last: bool, by_default: bool
 ) -> Iterator[tuple[str, Any, bool, bool]]:
-    """A pipeline's request for weights stands for those of its steps that have not said."""
+    """Yield ``(path, step, is_last, by_default)`` for each step that ``partial_fit`` calls.
+
+    `by_default` tells whether a pipeline around the step has requested weights. That request then
+    holds for the step, unless it has made its own.
+    """
     in_order = is_stream_pipeline(step)
     if not in_order and not streams_through(step):
         yield path, step, is_last, by_default

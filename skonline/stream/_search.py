@@ -1,30 +1,43 @@
 """A parameter search in one reading of a stream."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import deepcopy
+from functools import partial
 from typing import Any, Self
 
+import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import MetaEstimatorMixin, clone
+from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.model_selection import ParameterGrid
+from sklearn.utils import Tags, get_tags
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
 
+from skonline._input.frames import without_columns
 from skonline._input.options import check_flag
-from skonline._persistence import stored_as
+from skonline._persistence import loading, stamp, stored_as, unstamp
 from skonline._solver.locks import locks_of
-from skonline.stream._best import BestCandidate
-from skonline.stream._candidates import Candidates, feed, working_copy
-from skonline.stream._chunks import Chunk
-from skonline.stream._ranking import best_index, results_table
-from skonline.stream._source import check_row_counts, open_source, settled_classes
-from skonline.stream._times import Clock
-from skonline.stream._trial import Scoring, Trial, learnt_classes
+from skonline._solver.storage import export, restore
+from skonline.metrics._base import empty_like, sign_of, value_to_rank
+from skonline.metrics._responses import pos_label_of, response_for
+from skonline.stream._candidates import Candidates, run_candidates
+from skonline.stream._evaluation import Scoring
+from skonline.stream._late_labels import LateLabels
+from skonline.stream._source import check_row_counts, declared_classes, open_source
+from skonline.stream._times import EventTimes
+from skonline.stream._trial import Trial, learnt_classes, working_copy
 
 Grid = Mapping[str, Any]
 # These reach the candidates in mid-stream, which refuse a change that they cannot follow.
-_AIMS = ("__objective", "__threshold")
+_ADJUSTABLE = ("__objective", "__threshold")
+
+
+def _best_has(method: str) -> Callable[[Any], bool]:
+    return lambda search: hasattr(getattr(search, "best_estimator_", search.estimator), method)
 
 
 @stored_as("skonline.stream")
-class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
+class PrequentialSearchCV(MetaEstimatorMixin, BaseEstimator):
     """Choose a classifier's parameters by test-then-train scores, in one reading of the stream.
 
     All candidates score each chunk and then learn from it, as in :func:`prequential_validate`.
@@ -86,10 +99,13 @@ class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
     """
 
     cv_results_: dict[str, Any]
-    _waiting: list[tuple[Any, ...]]
-    _n_rows: int
-    _time_kind: str | None
-    _latest_time: Any
+    best_estimator_: Any
+    best_index_: int
+    # It is never changed: a call works on a copy, and then replaces it.
+    _candidates: Candidates
+    # The columns of times, which the candidates do not see.
+    _hidden: list[str]
+    # The parameters that have been set since the last rows came.
     _changed: list[str]
 
     def __init__(
@@ -153,9 +169,9 @@ class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
         self : PrequentialSearchCV
             This search. If rows in memory are refused, it is as it was.
         """
-        clock = Clock(time, label_time, keep_time)
+        times = EventTimes(time, label_time, keep_time)
         with locks_of(self).learning:
-            return self._run(X, y, classes, sample_weight, clock, is_partial=False)
+            return self._run(X, y, classes, sample_weight, times, is_partial=False)
 
     def partial_fit(
         self,
@@ -195,50 +211,59 @@ class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
         """
         if y is None:
             raise ValueError("partial_fit requires y to be passed, but the target y is None.")
-        clock = Clock(time, label_time, keep_time)
+        times = EventTimes(time, label_time, keep_time)
         with locks_of(self).learning:
-            return self._run(X, y, classes, sample_weight, clock, is_partial=True)
+            return self._run(X, y, classes, sample_weight, times, is_partial=True)
 
     def _run(
-        self, X: Any, y: Any, classes: Any, sample_weight: Any, clock: Clock, *, is_partial: bool
+        self,
+        X: Any,
+        y: Any,
+        classes: Any,
+        sample_weight: Any,
+        times: EventTimes,
+        *,
+        is_partial: bool,
     ) -> Self:
         check_row_counts(self.chunk_size, self.delay, self.window)
-        is_warm, has_begun = check_flag(self.warm_start, "warm_start"), hasattr(self, "_trials")
-        earlier = self._candidates() if has_begun and (is_partial or is_warm) else None
-        if earlier is None:
-            start, known = 0, learnt_classes(self.estimator) if is_warm else None
+        is_warm, has_begun = check_flag(self.warm_start, "warm_start"), hasattr(self, "_candidates")
+        known: NDArray[Any] | None
+        if goes_on := has_begun and (is_partial or is_warm):
+            self._check_unchanged()
+            start, known = self.n_samples_seen_, self._candidates.classes
+            times.kind, times.latest = self._candidates.time_kind, self._candidates.latest_time
         else:
-            start, known = earlier.n_rows, earlier.trials[0].classes
-            clock.kind, clock.latest = earlier.time_kind, earlier.latest_time
-        classes = settled_classes(classes, known)
+            start, known = 0, learnt_classes(self.estimator) if is_warm else None
+        classes = declared_classes(classes, known)
         if is_partial and classes is None:
             raise ValueError("classes must be passed on the first call to partial_fit.")
-        source = open_source(X, y, sample_weight, classes, clock, self.chunk_size, start)
-        if earlier is None:
-            candidates, incumbent = self._new_candidates(source.classes), 0
+        source = open_source(X, y, sample_weight, classes, times, self.chunk_size, start)
+        if goes_on:
+            params, incumbent = self.cv_results_["params"], self.best_index_
+            candidates = self._adjusted_candidates(source.classes)
         else:
-            candidates, incumbent = earlier.going_on(source, self.scoring), self.best_index_
-            aims = {k.removeprefix("estimator__"): v for k, v in self._new_aims().items()}
-            for trial in candidates.trials:
-                trial.estimator.set_params(**aims)
+            params, incumbent = list(ParameterGrid(self.param_grid)), 0
+            candidates = self._new_candidates(params, source.classes)
 
-        def commit(candidates: Candidates) -> None:
-            self._commit(candidates, clock.hidden, incumbent)
-
-        keep = None if is_partial or (has_begun and earlier is None) else commit
-        options: dict[str, Any] = {
-            "to_the_end": not is_partial,
-            "n_jobs": self.n_jobs,
-            "verbose": self.verbose,
-        }
-        candidates = feed(candidates, source, self.delay, keep=keep, **options)
+        commit = partial(self._commit, params=params, hidden=times.hidden, incumbent=incumbent)
+        # A failed partial_fit leaves the search as it was, and so does a fit that starts afresh.
+        keeps_progress = not is_partial and (goes_on or not has_begun)
+        run_candidates(
+            candidates,
+            params,
+            source,
+            self.delay,
+            to_the_end=not is_partial,
+            keep=commit if keeps_progress else None,
+            n_jobs=self.n_jobs,
+            verbose=self.verbose,
+        )
         if not is_partial:
             candidates.trials[0].check_end_of_stream(stacklevel=4)
         commit(candidates)
         return self
 
-    def _new_candidates(self, classes: NDArray[Any]) -> Candidates:
-        params = list(ParameterGrid(self.param_grid))
+    def _new_candidates(self, params: list[dict[str, Any]], classes: NDArray[Any]) -> Candidates:
         if not params:
             raise ValueError(f"param_grid holds no candidates; got {self.param_grid!r}.")
         copy = working_copy if self.warm_start else clone
@@ -250,20 +275,26 @@ class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
                 "With warm_start, param_grid replaces a fitted step in some candidates only, so "
                 "they would be scored on different rows."
             )
-        return Candidates(trials, params, 0, [], None, None)
+        return Candidates(trials, LateLabels())
 
-    def _candidates(self) -> Candidates:
-        if fixed := [key for key in self._changed if key not in self._new_aims()]:
+    def _adjusted_candidates(self, classes: NDArray[Any]) -> Candidates:
+        """Return copies of the candidates, with any new classes, objective and threshold."""
+        candidates = self._candidates.copy()
+        changes = {key.removeprefix("estimator__"): v for key, v in self._adjustments().items()}
+        for trial in candidates.trials:
+            trial.estimator.set_params(**changes)
+            if len(classes) > len(trial.evaluation.classes):
+                trial.evaluation.add_classes(classes, self.scoring, pos_label_of(trial.estimator))
+        return candidates
+
+    def _check_unchanged(self) -> None:
+        if fixed := [key for key in self._changed if key not in self._adjustments()]:
             raise ValueError(
                 f"{fixed} changed in mid-stream, but the candidates were built from the "
                 "old values. Call fit with warm_start=False, or use a clone, to start again."
             )
-        trials = [Trial.from_state(state) for state in self._trials]
-        waiting = [Chunk.from_state(state) for state in self._waiting]
-        params = self.cv_results_["params"]
-        return Candidates(trials, params, self._n_rows, waiting, self._time_kind, self._latest_time)
 
-    def _new_aims(self) -> dict[str, Any]:
+    def _adjustments(self) -> dict[str, Any]:
         """Return the objectives and thresholds that have been set since, and are not searched."""
         if not self._changed:
             return {}
@@ -271,26 +302,28 @@ class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
         return {
             key: value
             for key, value in self.get_params().items()
-            if key in self._changed and key not in searched and key.endswith(_AIMS)
+            if key in self._changed and key not in searched and key.endswith(_ADJUSTABLE)
         }
 
-    def _commit(self, candidates: Candidates, hidden: list[str], incumbent: int) -> None:
-        trials, table = candidates.trials, results_table(candidates.trials, candidates.params)
-        index = best_index(trials, table, incumbent)
-        best = trials[index].estimator
-        # In one step, which neither Ctrl-C nor a thread that predicts can split.
+    def _commit(
+        self,
+        candidates: Candidates,
+        params: list[dict[str, Any]],
+        hidden: list[str],
+        incumbent: int,
+    ) -> None:
+        table = candidates.results_table(params)
+        index = candidates.best_index(table, incumbent)
+        best = candidates.trials[index].estimator
+        # This is one step, which neither Ctrl-C nor a thread that predicts can split.
         self.__dict__.update(
             cv_results_=table,
             best_index_=index,
             best_score_=float(table["mean_test_score"][index]),
-            best_params_=candidates.params[index],
+            best_params_=params[index],
             best_estimator_=best,
-            classes_=getattr(best, "classes_", trials[index].classes),
-            _trials=[trial.to_state() for trial in trials],
-            _waiting=[chunk.to_state() for chunk in candidates.waiting],
-            _n_rows=candidates.n_rows,
-            _time_kind=candidates.time_kind,
-            _latest_time=candidates.latest_time,
+            classes_=getattr(best, "classes_", candidates.classes),
+            _candidates=candidates,
             _hidden=hidden,
             _changed=[],
         )
@@ -313,13 +346,77 @@ class PrequentialSearchCV(MetaEstimatorMixin, BestCandidate):
         """
         before = self.get_params()
         super().set_params(**params)
-        if hasattr(self, "_trials"):
+        if hasattr(self, "_candidates"):
             free = {"n_jobs", "chunk_size", "delay", "warm_start", "verbose"}
             changed = {key for key in params.keys() - free if params[key] is not before.get(key)}
             self._changed = sorted(changed.union(self._changed))
         return self
 
+    def _best(self) -> Any:
+        check_is_fitted(self)
+        return self.best_estimator_
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the best candidate's labels for the rows of X."""
+        return self._best().predict(without_columns(X, self._hidden))
+
+    @available_if(_best_has("decision_function"))
+    def decision_function(self, X: Any) -> NDArray[np.float64]:
+        """Return the best candidate's scores for the rows of X."""
+        return self._best().decision_function(without_columns(X, self._hidden))
+
+    @available_if(_best_has("predict_proba"))
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the best candidate's probabilities for the rows of X."""
+        return self._best().predict_proba(without_columns(X, self._hidden))
+
+    def score(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+        """Return the best candidate's first metric on these rows, negated if lower is better."""
+        best = self._best()
+        evaluation = self._candidates.trials[self.best_index_].evaluation
+        name, first = next(iter(evaluation.metrics.items()))
+        metric = empty_like(evaluation.reported(name, first, pos_label_of(best)))
+        metric.update(
+            y, response_for(metric, best, without_columns(X, self._hidden)), sample_weight
+        )
+        return sign_of(metric) * value_to_rank(metric, warn=True)
+
     @property
     def n_samples_seen_(self) -> int:
         """The number of rows read so far."""
-        return self._n_rows
+        return self._candidates.late_labels.n_rows
+
+    @property
+    def n_features_in_(self) -> int:
+        """The number of columns in the stream."""
+        return self._best().n_features_in_
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        """The names of the columns, if the stream had any."""
+        return self._best().feature_names_in_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_candidates") and self._candidates.trials[0].can_predict
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self.estimator))
+        tags.estimator_type, tags.classifier_tags = inner.estimator_type, inner.classifier_tags
+        tags.input_tags = inner.input_tags
+        tags.target_tags.required = True
+        if tags.classifier_tags is not None:
+            tags.classifier_tags.multi_label = False
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "_candidates" in state:
+            state["_candidates"] = export(state["_candidates"])
+        return stamp(state)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = unstamp(state, self)
+        if "_candidates" in state:
+            with loading(self):
+                state["_candidates"] = restore(Candidates, state["_candidates"])
+        super().__setstate__(state)

@@ -1,43 +1,37 @@
 """Turning the arguments of a call into a checked stream of chunks."""
 
-from collections.abc import Iterable, Iterator, Sequence, Set
+from collections.abc import Iterable, Iterator, Set
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+from scipy import sparse
+from sklearn.utils import column_or_1d
 
 from skonline._input.options import check_count
-from skonline._input.scores import Label, check_known, check_labels, sorted_classes
-from skonline.stream._chunks import Chunk, as_chunk, label_array, located, read_chunks
-from skonline.stream._delays import Delay, DelayByRows, DelayByTime
-from skonline.stream._times import Clock
+from skonline._input.scores import (
+    Label,
+    check_dense,
+    check_known,
+    check_labels,
+    check_weights,
+    sorted_classes,
+)
+from skonline.stream._rows import StreamRows, count_rows, located
+from skonline.stream._times import EventTimes
 
 
-class Source(NamedTuple):
+class ChunkSource(NamedTuple):
     """A stream that can be read once. `whole` holds all its rows, unless it is an iterable."""
 
-    chunks: Iterator[Chunk]
+    chunks: Iterator[StreamRows]
     classes: NDArray[Any]
-    whole: Chunk | None
-    clock: Clock
+    whole: StreamRows | None
+    times: EventTimes
 
     @property
     def n_rows(self) -> int | None:
         return None if self.whole is None else len(self.whole.y)
-
-    def delayed(self, delay: int, n_rows: int = 0, waiting: Sequence[Chunk] = ()) -> Delay:
-        """Return the queue for this stream's labels, after `n_rows` of which some are waiting."""
-        by_time = self.clock.label_time is not None
-        if by_time and delay:
-            raise ValueError("delay and label_time both say when labels arrive: give one of them.")
-        if waiting and by_time != (waiting[0].label_time is not None):
-            raise ValueError(
-                f"Earlier rows came {'without' if by_time else 'with'} label_time, and still wait "
-                "for their labels. Pass label_time in every call, or in none."
-            )
-        if by_time:
-            return DelayByTime(n_rows, waiting, self.whole)
-        return DelayByRows(delay, n_rows, waiting)
 
 
 def check_row_counts(chunk_size: int, delay: int, window: int | None) -> None:
@@ -48,11 +42,11 @@ def check_row_counts(chunk_size: int, delay: int, window: int | None) -> None:
         check_count(window, "window", at_least=1)
 
 
-def settled_classes(classes: ArrayLike | None, known: NDArray[Any] | None) -> NDArray[Any] | None:
-    """Return the declared classes in order, if they hold the `known` ones; by default, those."""
+def declared_classes(classes: ArrayLike | None, known: NDArray[Any] | None) -> NDArray[Any] | None:
+    """Return `classes` sorted, which must hold the `known` ones, or by default those."""
     if classes is None:
         return known
-    declared = label_array(list(classes) if isinstance(classes, Set) else classes, "classes")
+    declared = _label_array(list(classes) if isinstance(classes, Set) else classes, "classes")
     found = check_labels(declared, "classes").distinct
     if known is not None and not set(found).issuperset(known.tolist()):
         raise ValueError(
@@ -67,38 +61,101 @@ def open_source(
     y: ArrayLike | None,
     sample_weight: ArrayLike | None,
     classes: NDArray[Any] | None,
-    clock: Clock,
+    times: EventTimes,
     chunk_size: int,
     start: int = 0,
-) -> Source:
+) -> ChunkSource:
     """Open rows with their labels, or an iterable of chunks. Without `classes`, find them."""
     if y is not None:
-        whole = clock.read(as_chunk(X, y, sample_weight, start=start))
+        whole = times.read(_checked_rows(X, y, sample_weight, start=start))
         found = _labels_in(whole)
         if classes is None:
             classes = _classes_from(found, whole.y.dtype)
         _check_declared(found, classes)
-        return Source(whole.split(chunk_size), classes, whole, clock)
+        return ChunkSource(whole.split(chunk_size), classes, whole, times)
     if sample_weight is not None:
         raise ValueError(
             "sample_weight goes with y. An iterable gives its weights in its chunks, as "
             "(X, y, sample_weight)."
         )
-    chunks = read_chunks(X, start)
+    chunks = _read_chunks(X, start)
     if classes is None:
         raise ValueError(
             "classes must be given with an iterable of chunks, which can be read only once."
         )
-    clock.check_names_only()
-    return Source(_checked(chunks, classes, clock), classes, None, clock)
+    times.check_names_only()
+    return ChunkSource(_checked(chunks, classes, times), classes, None, times)
 
 
-def _labels_in(whole: Chunk) -> set[Label]:
+def _label_array(y: Any, name: str) -> NDArray[Any]:
+    """Return labels as an array in which the missing ones still show, as ``fit`` reads them."""
+    if not isinstance(y, list | tuple):
+        return check_dense(y, name)
+    check_labels(y, name)  # The conversion would hide mixed types.
+    return np.asarray(y)
+
+
+def _checked_rows(
+    X: Any, y: Any, sample_weight: ArrayLike | None = None, *, start: int
+) -> StreamRows:
+    """Check that rows, labels and weights belong together, and make them easy to slice."""
+    if sparse.issparse(X):
+        X = X.tocsr()
+    elif hasattr(X, "__array__") and not hasattr(X, "__getitem__"):
+        X = np.asarray(X)
+    n_rows = count_rows(X)
+    if n_rows is None:
+        raise TypeError(
+            f"With y given, X must be an array, a frame or a list of rows; got "
+            f"{type(X).__name__}. An iterable of (X, y) chunks goes with y=None."
+        )
+    labels = _label_array(y, "y")
+    if labels.ndim != 1 or labels.dtype.kind == "c":
+        labels = column_or_1d(labels, warn=True)  # Flattens a column, and refuses the rest.
+    if len(labels) != n_rows:
+        raise ValueError(f"X has {n_rows} rows but y has {len(labels)}.")
+    weights = None if sample_weight is None else check_weights(sample_weight, n_rows)
+    return StreamRows(X, labels, weights, start)
+
+
+def _read_chunks(source: Any, start: int) -> Iterator[StreamRows]:
+    """Read an iterable of ``(X, y)`` or ``(X, y, sample_weight)`` once, skipping empty chunks."""
+    is_table = hasattr(source, "shape") or hasattr(source, "__array__")
+    if is_table or not isinstance(source, Iterable):
+        raise ValueError(
+            "Learning requires y to be passed, but the target y is None. Only an iterable of "
+            f"(X, y) chunks goes without y, and X is of type {type(source).__name__}."
+        )
+    return _numbered_chunks(source, start)
+
+
+def _numbered_chunks(source: Iterable[Any], start: int) -> Iterator[StreamRows]:
+    for item in source:
+        is_chunk = isinstance(item, tuple | list) and len(item) in (2, 3)
+        if not is_chunk or isinstance(item[0], str) or count_rows(item[0]) is None:
+            raise TypeError(
+                "With y=None, X must yield chunks (X, y) or (X, y, sample_weight), each X with a "
+                f"length; at row {start} it gave another kind of {type(item).__name__}."
+            )
+        with located(start):
+            chunk = _checked_rows(*item, start=start)
+        if chunk.stop > start:
+            start = chunk.stop
+            yield chunk
+
+
+def _distinct_labels(chunk: StreamRows) -> list[Label]:
+    """Check the labels, and return those of the rows that carry weight."""
+    labels = check_labels(chunk.y, "y")
+    return (labels if chunk.weights is None else labels.select(chunk.weights > 0)).distinct
+
+
+def _labels_in(whole: StreamRows) -> set[Label]:
     found = set()
-    # In parts, as y may be a memory map of any size.
+    # y is read in parts, as it may be a memory map of any size.
     for chunk in whole._replace(X=whole.y).split(100_000):
         with located(chunk.start):
-            found.update(chunk.distinct_labels())
+            found.update(_distinct_labels(chunk))
     return found
 
 
@@ -119,10 +176,12 @@ def _check_declared(labels: Iterable[Label], classes: NDArray[Any]) -> None:
         ) from None
 
 
-def _checked(chunks: Iterable[Chunk], classes: NDArray[Any], clock: Clock) -> Iterator[Chunk]:
+def _checked(
+    chunks: Iterable[StreamRows], classes: NDArray[Any], times: EventTimes
+) -> Iterator[StreamRows]:
     """Refuse a bad label as it is read, and not only when its delay is over."""
     for chunk in chunks:
         with located(chunk.start):
-            _check_declared(chunk.distinct_labels(), classes)
-            timed = clock.read(chunk)
+            _check_declared(_distinct_labels(chunk), classes)
+            timed = times.read(chunk)
         yield timed

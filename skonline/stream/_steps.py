@@ -1,9 +1,10 @@
-"""What a stream needs to know about any estimator: whether it learns, and what it takes."""
+"""Looking into any estimator: its parts, whether it learns by chunks, and what it takes."""
 
 import inspect
 from collections.abc import Iterator
 from typing import Any
 
+from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
 from sklearn.feature_extraction import FeatureHasher
@@ -11,13 +12,16 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.feature_selection import SelectFromModel, SelectorMixin
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import FeatureUnion, Pipeline
+from sklearn.preprocessing import FunctionTransformer
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
-from skonline.stream._stored import StoredEstimator
+from skonline.preprocessing._base import Encoder
 
 # These need no fitting, but early releases of scikit-learn do not tag them so.
 Hasher = HashingVectorizer | FeatureHasher
+# Given sparse rows, these steps give sparse rows.
+_KeepsSparse = OneToOneFeatureMixin | SelectorMixin | FunctionTransformer
 
 
 def is_placeholder(step: Any) -> bool:
@@ -26,7 +30,10 @@ def is_placeholder(step: Any) -> bool:
 
 
 def named_parts(step: Any, *, fitted: bool = False) -> Iterator[tuple[str, Any]]:
-    """Yield the estimators in a composite step. A `ColumnTransformer` fits clones of its own."""
+    """Yield the estimators in a composite step, with their names.
+
+    A `ColumnTransformer` fits clones of the parts that it was given. `fitted` asks for those.
+    """
     parts: Any = ()
     if isinstance(step, Pipeline):
         parts = step.steps
@@ -37,6 +44,29 @@ def named_parts(step: Any, *, fitted: bool = False) -> Iterator[tuple[str, Any]]
     elif isinstance(step, ColumnTransformer):
         parts = [*step.transformers, ("remainder", step.remainder)]
     return ((name, part) for name, part, *_ in parts if not is_placeholder(part))
+
+
+def with_parts(entries: list[tuple[Any, ...]], parts: dict[str, Any]) -> list[tuple[Any, ...]]:
+    """Return a list such as ``transformers_`` with some estimators replaced, by their names."""
+    return [
+        (name, part if is_placeholder(part) else parts.get(name, part), *rest)
+        for name, part, *rest in entries
+    ]
+
+
+def set_output_widths(step: ColumnTransformer, widths: dict[str, int]) -> None:
+    """Bring ``output_indices_`` up to date with new parts, whose widths are given by name."""
+    spans, start = dict(step.output_indices_), 0
+    for name, *_ in step.transformers_:
+        width = widths.get(name, spans[name].stop - spans[name].start)
+        spans[name] = slice(start, start + width) if width else slice(0, 0)
+        start += width
+    step.output_indices_ = spans
+
+
+def unfrozen(step: Any) -> Any:
+    """Return the model in a `FrozenEstimator`, and any other step as it is."""
+    return unfrozen(step.estimator) if isinstance(step, FrozenEstimator) else step
 
 
 def estimators_in(step: Any) -> Iterator[Any]:
@@ -65,8 +95,8 @@ def learns_by_chunks(step: Any) -> bool:
 
 
 def is_stream_pipeline(step: Any) -> bool:
-    is_ours = isinstance(step, Pipeline) and isinstance(step, StoredEstimator)
-    return is_ours and learns_by_chunks(step)
+    """Tell whether `step` is a `StreamPipeline` that can learn. Its module imports this one."""
+    return hasattr(type(step), "_chunk_fit") and learns_by_chunks(step)
 
 
 def streams_through(step: Any) -> bool:
@@ -79,7 +109,7 @@ def streams_through(step: Any) -> bool:
 
 def is_fitted(step: Any) -> bool:
     """Tell whether `step` has been fitted, also when it does not inherit from `BaseEstimator`."""
-    if isinstance(step, Pipeline | FeatureUnion):  # They may go by a stateless part.
+    if isinstance(step, Pipeline | FeatureUnion):  # scikit-learn asks one part, maybe stateless.
         return all(is_stateless(part) or is_fitted(part) for _, part in named_parts(step))
     if not hasattr(step, "__sklearn_tags__"):
         return any(name.endswith("_") for name in vars(step))
@@ -128,3 +158,32 @@ def partial_fit_takes(step: Any, argument: str) -> bool:
     if isinstance(step, SelectFromModel):
         return partial_fit_takes(step.estimator, argument)
     return argument in inspect.signature(step.partial_fit).parameters
+
+
+def keep_encoded_rows_sparse(step: Any, is_encoded: bool = False) -> bool:
+    """Turn frame output off wherever an encoder's rows pass, and tell whether `step` gives such.
+
+    No frame can hold those rows: they are sparse, and their columns get names as the stream goes
+    on. `is_encoded` tells whether the input of `step` is such rows.
+    """
+    step = unfrozen(step)
+    if isinstance(step, Pipeline):
+        for _, part in named_parts(step):
+            is_encoded = keep_encoded_rows_sparse(part, is_encoded)
+        return is_encoded
+    if isinstance(step, ColumnTransformer | FeatureUnion):
+        parts = [*named_parts(step), *named_parts(step, fitted=True)]
+        by_part = [keep_encoded_rows_sparse(part, is_encoded) for _, part in parts]
+        is_encoded = is_encoded or any(by_part)
+    elif not isinstance(step, _KeepsSparse):
+        return isinstance(step, Encoder)
+    if is_encoded:
+        set_default_output(step)
+    return is_encoded
+
+
+def set_default_output(step: Any) -> Any:
+    """Make a step give arrays or sparse matrices, and return it. Its parts stay as they are."""
+    if isinstance(step, ColumnTransformer | FeatureUnion):
+        return TransformerMixin.set_output(step, transform="default")
+    return step.set_output(transform="default") if hasattr(step, "set_output") else step

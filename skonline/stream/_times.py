@@ -1,31 +1,31 @@
 """When each row of a stream happened, and when its label arrived."""
 
-import datetime
 from dataclasses import dataclass
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from skonline._input.cells import describe, is_missing, is_number
+from skonline._input.cells import DURATION, NUMBER
+from skonline._input.frames import column_of, without_columns
 from skonline._input.options import check_flag
-from skonline._input.scores import check_dense
-from skonline.stream._chunks import Chunk
-from skonline.stream._tables import column_of, without_columns
+from skonline._input.times import read_times
+from skonline.stream._rows import StreamRows
 
+# The kinds of times, as messages name them and as a search stores them.
 _NUMBERS, _SPANS = "numbers", "time spans"
 _DATES, _ZONED_DATES = "dates without a time zone", "dates with a time zone"
 
 
 @dataclass
-class Clock:
+class EventTimes:
     """Reads the times of one block of rows after another, and sees that they never go back."""
 
+    # The caller's arguments: for each time, an array or a column's name.
     time: Any = None
     label_time: Any = None
     keep_time: bool = False
-    # What the times have been so far, and the last of them.
+    # The kind of the times so far, and the last of them.
     kind: str | None = None
     latest: Any = None
 
@@ -49,7 +49,7 @@ class Clock:
                     f"chunk's X has; got {type(given).__name__}."
                 )
 
-    def read(self, block: Chunk) -> Chunk:
+    def read(self, block: StreamRows) -> StreamRows:
         """Return `block` with its times, and without the hidden columns."""
         if self.time is None or not len(block.y):
             return block
@@ -67,7 +67,7 @@ class Clock:
         X = without_columns(block.X, self.hidden)
         return block._replace(X=X, time=time, label_time=label_time)
 
-    def _label_times(self, block: Chunk, time: NDArray[Any], kind: str) -> NDArray[Any]:
+    def _label_times(self, block: StreamRows, time: NDArray[Any], kind: str) -> NDArray[Any]:
         label_time, label_kind = _read_times(self.label_time, block, "label_time")
         _check_same_kind("label_time", label_kind, "time", kind)
         if kind != _NUMBERS:
@@ -96,69 +96,20 @@ def _check_same_kind(name: str, kind: str, other_name: str, other_kind: str) -> 
         raise ValueError(f"{name} holds {kind}, and {other_name} {other_kind}: make them alike.")
 
 
-def _read_times(given: Any, block: Chunk, parameter: str) -> tuple[NDArray[Any], str]:
+def _read_times(given: Any, block: StreamRows, parameter: str) -> tuple[NDArray[Any], str]:
     """Return a time for each row, with dates of any zone in UTC, and which kind they are."""
     name = parameter
     if isinstance(given, str):
         given, name = column_of(block.X, given, parameter), f"{parameter} (column {given!r})"
-    given, is_zoned = _in_utc(given)
-    times = check_dense(given, name)
-    if times.shape != block.y.shape:
+    try:
+        values, kind, zone = read_times(given, name)
+    except ValueError as error:
+        if parameter == "label_time" and " is missing in row " in str(error):
+            error.add_note("For a label that is settled by silence, give the end of the wait.")
+        raise
+    if len(values) != len(block.y):
         raise ValueError(
             f"{name} must be a column's name, or hold a time for each of the {len(block.y)} rows; "
-            f"got shape {times.shape}."
+            f"got {len(values)}."
         )
-    if (missing := _is_missing(times)).any():
-        advice = (
-            " For a label that is settled by silence, give the end of the waiting period."
-            if parameter == "label_time"
-            else ""
-        )
-        raise ValueError(f"{name} is missing in row {missing.argmax()}.{advice}")
-    if times.dtype.kind not in "iufmM":
-        times, is_zoned = _from_cells(times, name)
-    if times.dtype.kind == "f" and np.isinf(times).any():
-        raise ValueError(f"{name} is infinite in row {np.isinf(times).argmax()}.")
-    kinds = {"m": _SPANS, "M": _ZONED_DATES if is_zoned else _DATES}
-    return times, kinds.get(times.dtype.kind, _NUMBERS)
-
-
-def _in_utc(column: Any) -> tuple[Any, bool]:
-    """Take the time zone off a frame's column, and tell whether it had one."""
-    series = nw.from_native(column, series_only=True, pass_through=True)
-    if isinstance(series, nw.Series) and getattr(series.dtype, "time_zone", None):
-        return series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_native(), True
-    return column, getattr(getattr(column, "type", None), "tz", None) is not None  # An Arrow array.
-
-
-def _is_missing(times: NDArray[Any]) -> NDArray[np.bool_]:
-    if times.dtype != object:
-        return times != times
-    return np.array([is_missing(cell) or cell != cell for cell in times], dtype=bool)
-
-
-def _from_cells(cells: NDArray[Any], name: str) -> tuple[NDArray[Any], bool]:
-    """Read Python's own numbers and dates, and tell whether they have a time zone."""
-    listed = cells.tolist()
-    kinds = [_kind_of(cell) for cell in listed]
-    for row, kind in enumerate(kinds):
-        if kind is None:
-            raise ValueError(
-                f"{name} must hold numbers or dates, but row {row} is {describe(listed[row])}. "
-                "Parse dates as the table is read, as pandas does with parse_dates."
-            )
-        _check_same_kind(f"Row {row} of {name}", kind, "row 0", kinds[0] or kind)
-    if kinds[0] == _NUMBERS:
-        numbers = np.array(listed)
-        return numbers.astype(np.float64) if numbers.dtype == object else numbers, False
-    if is_zoned := kinds[0] == _ZONED_DATES:
-        listed = [cell.astimezone(datetime.UTC).replace(tzinfo=None) for cell in listed]
-    return np.array(listed, "timedelta64" if kinds[0] == _SPANS else "datetime64"), is_zoned
-
-
-def _kind_of(cell: Any) -> str | None:
-    if isinstance(cell, datetime.date | np.datetime64):
-        return _DATES if getattr(cell, "tzinfo", None) is None else _ZONED_DATES
-    if isinstance(cell, datetime.timedelta | np.timedelta64):
-        return _SPANS
-    return _NUMBERS if is_number(cell) and not isinstance(cell, bool) else None
+    return values, {NUMBER: _NUMBERS, DURATION: _SPANS}.get(kind, _ZONED_DATES if zone else _DATES)

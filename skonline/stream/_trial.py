@@ -1,9 +1,10 @@
-"""One model on trial: it is scored on each chunk, and then learns from the rows that are due."""
+"""One model in a test-then-train run: it scores each chunk, and learns the rows that are due."""
 
 import time
 import warnings
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from copy import copy, deepcopy
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,49 +12,15 @@ from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.frozen import FrozenEstimator
 
-from skonline._input.scores import Label, class_list
-from skonline.metrics._base import (
-    StreamingMetric,
-    empty_like,
-    takes_scores,
-)
-from skonline.metrics._choice import (
-    metric_by_name,
-    metric_for_stream,
-    singled_out,
-    with_more_classes,
-)
-from skonline.metrics._responses import Responses, pos_label_of
-from skonline.stream._chunks import Chunk, located
-from skonline.stream._delays import Turn
+from skonline.metrics._responses import Responses
+from skonline.stream._evaluation import Evaluation, Scoring
+from skonline.stream._late_labels import PrequentialStep
 from skonline.stream._pipeline import StreamPipeline
+from skonline.stream._rows import StreamRows, located
 from skonline.stream._steps import is_fitted, is_placeholder, learns_by_chunks, partial_fit_takes
 
-Scoring = str | Iterable[str] | Mapping[str, StreamingMetric | str]
-# Is shown each chunk that is scored, before the model learns again.
-Recorder = Callable[[Chunk, Responses], None]
-
-
-def named_scoring(scoring: Scoring) -> dict[str, StreamingMetric | str]:
-    """Return each form of `scoring` as a dict from the reported name to what is measured."""
-    named: dict[str, StreamingMetric | str]
-    if isinstance(scoring, Mapping):
-        named = dict(scoring)
-    elif isinstance(scoring, str):
-        named = {scoring: scoring}
-    elif isinstance(scoring, list | tuple):
-        named = {name: name for name in scoring}
-    else:
-        named = {}
-    if not named or not all(
-        isinstance(name, str) and isinstance(entry, str | StreamingMetric)
-        for name, entry in named.items()
-    ):
-        raise ValueError(
-            "scoring must be a scorer's name such as 'f1', a list of such names, or a dict of "
-            f"streaming metrics such as {{'f2': StreamingFScore(beta=2)}}; got {scoring!r}."
-        )
-    return named
+# It is called with each scored chunk and the model's output, before the model learns again.
+OnScored = Callable[[StreamRows, Responses], None]
 
 
 def learnt_classes(estimator: Any) -> NDArray[Any] | None:
@@ -64,31 +31,27 @@ def learnt_classes(estimator: Any) -> NDArray[Any] | None:
     return np.asarray(classes)
 
 
-def _positive_class(estimator: Any, classes: list[Label]) -> Label | None:
-    """Return the class that `estimator` calls positive, if there are just two."""
-    label = pos_label_of(estimator) if len(classes) <= 2 else None
-    if label == "minority" and label not in classes:
-        raise ValueError(
-            "pos_label='minority' is settled by the counts that fit sees, and a stream has none "
-            f"at its start. Set pos_label to one of {classes}."
-        )
-    return label
+def working_copy(estimator: Any) -> Any:
+    """Copy a model with all that it has learnt. Frozen steps, which may be large, are shared."""
+    if isinstance(estimator, StreamPipeline):  # As a whole, it would copy every step twice.
+        copied = copy(estimator)
+        copied.steps = [
+            (name, step if is_placeholder(step) else working_copy(step))
+            for name, step in estimator.steps
+        ]
+        return copied
+    parts = [estimator, *getattr(estimator, "get_params", dict)().values()]
+    return deepcopy(estimator, {id(p): p for p in parts if isinstance(p, FrozenEstimator)})
 
 
 @dataclass
 class Trial:
-    """A model and its test-then-train record."""
+    """A model and its metrics."""
 
     estimator: Any
-    classes: NDArray[Any]
-    metrics: dict[str, StreamingMetric]
-    # −1 for a name such as "neg_log_loss", which reports its metric negated.
-    signs: dict[str, int]
-    window: int | None
+    evaluation: Evaluation
     can_predict: bool
-    # For each metric, the arguments of `update` for the last `window` rows that were scored.
-    recent: dict[str, list[NDArray[Any]]] = field(default_factory=dict)
-    n_scored: int = 0
+    # The time spent in the estimator.
     seconds: float = 0.0
 
     @classmethod
@@ -103,86 +66,28 @@ class Trial:
                 "Chain steps with StreamPipeline and end them with a model that has one, or wrap "
                 "a fitted model in sklearn.frozen.FrozenEstimator to score it as it is."
             )
-        labels = class_list(classes, "classes")
-        metrics, signs = {}, {}
-        for name, entry in named_scoring(scoring).items():
-            if isinstance(entry, str):
-                pos_label = _positive_class(estimator, labels)
-                metrics[name], signs[name] = metric_by_name(entry, pos_label, classes)
-            else:
-                metrics[name], signs[name] = (
-                    metric_for_stream(entry, _positive_class(estimator, labels), labels),
-                    1,
-                )
         can_predict = is_frozen or learnt_classes(estimator) is not None
-        return cls(estimator, classes, metrics, signs, window, can_predict)
+        return cls(estimator, Evaluation.begin(estimator, scoring, classes, window), can_predict)
 
-    def to_state(self) -> dict[str, Any]:
-        """Return plain data for a pickle. The keys are part of the stored format."""
-        return {
-            "estimator": self.estimator,
-            "classes": self.classes,
-            "metrics": self.metrics,
-            "signs": self.signs,
-            "window": self.window,
-            "can_predict": self.can_predict,
-            "recent": self.recent,
-            "n_scored": self.n_scored,
-            "seconds": self.seconds,
-        }
+    def copy(self) -> Self:
+        """Return a copy that can go on by itself."""
+        estimator, evaluation = working_copy(self.estimator), self.evaluation.copy()
+        return replace(self, estimator=estimator, evaluation=evaluation)
 
-    @classmethod
-    def from_state(cls, state: dict[str, Any]) -> Self:
-        return cls(
-            estimator=state["estimator"],
-            classes=state["classes"],
-            metrics=state["metrics"],
-            signs=state["signs"],
-            window=state["window"],
-            can_predict=state["can_predict"],
-            recent=state["recent"],
-            n_scored=state["n_scored"],
-            seconds=state["seconds"],
-        )
+    def run(self, step: PrequentialStep, on_scored: OnScored | None = None) -> None:
+        """Learn the step's rows, and score its chunk if the model can predict by then."""
+        for rows in step.learn_before:
+            self._learn(rows)
+        if step.chunk is not None and self.can_predict:
+            with located(step.chunk.start):
+                self._score(step.chunk, on_scored)
+        for rows in step.learn_after:
+            self._learn(rows)
 
-    def add_classes(self, classes: NDArray[Any], scoring: Scoring) -> None:
-        """Go on with more classes. The estimator hears of them with the next rows it learns."""
-        old, new = class_list(self.classes, "classes"), class_list(classes, "classes")
-        for name, entry in named_scoring(scoring).items():
-            label = None if isinstance(entry, str) else singled_out(entry)
-            self.metrics[name] = with_more_classes(self.metrics[name], old, new, label)
-            if takes_scores(self.metrics[name]):  # They lack the new classes' columns.
-                self.recent.pop(name, None)
-        self.classes = classes
-
-    def announce_classes(self, no_rows: Chunk) -> None:
+    def announce_classes(self, no_rows: StreamRows) -> None:
         """Tell the estimator of new classes now, so that no later call is refused for them."""
         if self.can_predict and self._lacks_classes and learns_by_chunks(self.estimator):
             self._partial_fit(no_rows)
-
-    def play(self, turn: Turn, record: Recorder | None = None) -> None:
-        """Score the turn's chunk, if the model can predict yet, between the rows that it learns."""
-        for chunk in turn.before:
-            self._learn(chunk)
-        if turn.test is not None and self.can_predict:
-            with located(turn.test.start):
-                self._score(turn.test, record)
-        for chunk in turn.after:
-            self._learn(chunk)
-
-    def in_window(self, name: str) -> StreamingMetric:
-        """Return a metric that has seen the last `window` scored rows."""
-        metric = empty_like(self.metrics[name])
-        return metric.update(*self.recent[name]) if name in self.recent else metric
-
-    def positive_class(self) -> Label | None:
-        """Return the positive one of two classes: the estimator's, a metric's or the second."""
-        labels = class_list(self.classes, "classes")
-        if len(labels) != 2:
-            return None
-        named = [pos_label_of(self.estimator)]
-        named += [getattr(metric, "pos_label", None) for metric in self.metrics.values()]
-        return next((label for label in named if label in labels), labels[1])
 
     def check_end_of_stream(self, stacklevel: int = 3) -> None:
         """Refuse a stream with nothing to learn from, and warn of one with nothing to score."""
@@ -191,7 +96,7 @@ class Trial:
                 "Found no rows: the stream is empty (a generator can be read only once), or all "
                 "sample weights are zero."
             )
-        if not self.n_scored:
+        if not self.evaluation.n_scored:
             warnings.warn(
                 "No row was scored, as the stream ended before the model could predict. "
                 "Use smaller chunks or a shorter delay.",
@@ -199,49 +104,36 @@ class Trial:
                 stacklevel=stacklevel,
             )
 
-    def _score(self, chunk: Chunk, record: Recorder | None) -> None:
+    def _score(self, chunk: StreamRows, on_scored: OnScored | None) -> None:
         began = time.perf_counter()
         model, X = self.estimator, chunk.X
         if isinstance(model, StreamPipeline):  # Transform once, and not once for each metric.
             for _, step in model.steps[:-1]:
                 X = X if is_placeholder(step) else step.transform(X)
             model = model.steps[-1][1]
-        said = Responses(model, X)
-        responses = {name: said.for_metric(metric) for name, metric in self.metrics.items()}
-        if record is not None:
-            record(chunk, said)
+        responses = Responses(model, X)
+        outputs = self.evaluation.read(responses)
+        if on_scored is not None:
+            on_scored(chunk, responses)
         self.seconds += time.perf_counter() - began
+        self.evaluation.add(chunk.y, outputs, chunk.weights)
 
-        weights = np.ones(len(chunk.y)) if chunk.weights is None else chunk.weights
-        for name, metric in self.metrics.items():
-            columns = [chunk.y, responses[name], weights]
-            metric.update(*columns)
-            if self.window is not None:
-                self._remember(name, columns, self.window)
-        self.n_scored += len(chunk.y)
+    def _learn(self, rows: StreamRows) -> None:
+        has_weight = rows.weights is None or rows.weights.any()
+        if has_weight and not isinstance(self.estimator, FrozenEstimator):
+            what = "the chunk that starts" if rows.label_time is None else "late rows, the first"
+            with located(rows.start, what):
+                self._partial_fit(rows)
 
-    def _remember(self, name: str, columns: list[NDArray[Any]], window: int) -> None:
-        earlier = self.recent.get(name, [column[:0] for column in columns])
-        self.recent[name] = [
-            np.concatenate([old, new[-window:]])[-window:]
-            for old, new in zip(earlier, columns, strict=True)
-        ]
-
-    def _learn(self, chunk: Chunk) -> None:
-        if chunk.carries_weight and not isinstance(self.estimator, FrozenEstimator):
-            rows = "the chunk that starts" if chunk.label_time is None else "late rows, the first"
-            with located(chunk.start, rows):
-                self._partial_fit(chunk)
-
-    def _partial_fit(self, chunk: Chunk) -> None:
+    def _partial_fit(self, rows: StreamRows) -> None:
         arguments: dict[str, Any] = {}
-        if chunk.weights is not None:
-            arguments["sample_weight"] = chunk.weights
+        if rows.weights is not None:
+            arguments["sample_weight"] = rows.weights
         if self._lacks_classes and partial_fit_takes(self.estimator, "classes"):
-            arguments["classes"] = self.classes
+            arguments["classes"] = self.evaluation.classes
         began = time.perf_counter()
         try:
-            self.estimator.partial_fit(chunk.X, chunk.y, **arguments)
+            self.estimator.partial_fit(rows.X, rows.y, **arguments)
         except ValueError as error:
             if self.can_predict and "classes" in arguments:
                 error.add_note(
@@ -255,5 +147,6 @@ class Trial:
     @property
     def _lacks_classes(self) -> bool:
         """Whether the estimator has yet to be told of some of the stream's classes."""
-        known = getattr(self.estimator, "classes_", self.classes) if self.can_predict else ()
-        return len(known) < len(self.classes)
+        classes = self.evaluation.classes
+        known = getattr(self.estimator, "classes_", classes) if self.can_predict else ()
+        return len(known) < len(classes)

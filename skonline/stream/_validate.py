@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
@@ -10,10 +9,12 @@ from sklearn.utils import Bunch
 
 from skonline._input.options import check_flag
 from skonline._solver.progress import progress
-from skonline.stream._records import History, Predictions
-from skonline.stream._source import check_row_counts, open_source, settled_classes
-from skonline.stream._times import Clock
-from skonline.stream._trial import Scoring, Trial, learnt_classes
+from skonline.stream._evaluation import Scoring
+from skonline.stream._late_labels import LateLabels
+from skonline.stream._report import RunReport
+from skonline.stream._source import check_row_counts, declared_classes, open_source
+from skonline.stream._times import EventTimes
+from skonline.stream._trial import Trial, learnt_classes
 
 
 def prequential_validate(
@@ -52,9 +53,10 @@ def prequential_validate(
         The labels.
     scoring : str, list of str or dict
         Names that :func:`~skonline.metrics.get_scorer` knows, or a dict from your own names to
-        streaming metrics, of which empty copies are used. A name takes the estimator's
-        `pos_label` as positive, or else the second class in sorted order; with more than two
-        classes it gives the macro average.
+        streaming metrics, of which empty copies are used. A name, or a metric without `pos_label`,
+        takes the model's ``pos_label_`` as positive, or else the second class in sorted order. If
+        the model changes its positive class on the way, all rows are reported for the final one.
+        With more than two classes it gives the macro average.
     classes : array-like, default=None
         All labels of the stream. By default those of a model that is fitted and stays so, which
         `classes` may add to; or else those in `y`. An iterable has no such default.
@@ -71,9 +73,10 @@ def prequential_validate(
         time axis. A string names a column of X, which the model then does not see; an iterable
         needs such names.
     label_time : array-like of shape (n_samples,) or str, default=None
-        When each row's label became known, in place of `delay`. A chunk is scored by a model that
-        has learnt just the labels with a `label_time` before the `time` of its first row. Those
-        that are still due when the stream ends are learnt then.
+        When each row's label became known, in place of `delay`. A chunk's model has learnt no label
+        but those known before the `time` of its first row. As the labels of one class often come
+        sooner, rows are learnt in their own order, at the age by which 95% of each class's labels
+        are in. Later labels are learnt when they come, and all that is left when the stream ends.
     keep_time : bool, default=False
         Leave the column that `time` names in X, for the model to learn from.
     window : int, default=None
@@ -130,28 +133,19 @@ def prequential_validate(
     model = estimator if check_flag(warm_start, "warm_start") else clone(estimator)
     # A frozen model may meet classes that it does not know, and miss some that it does.
     known = None if is_frozen and classes is not None else learnt_classes(model)
-    clock = Clock(time, label_time, keep_time)
-    source = open_source(X, y, sample_weight, settled_classes(classes, known), clock, chunk_size)
-    labels = source.delayed(delay)
+    times = EventTimes(time, label_time, keep_time)
+    source = open_source(X, y, sample_weight, declared_classes(classes, known), times, chunk_size)
+    late_labels = LateLabels()
+    late_labels.check_delay(delay, by_time=label_time is not None)
     trial = Trial.begin(model, scoring, source.classes, window)
-    history = History(trial, timed=time is not None)
-    predictions = (
-        Predictions(trial) if check_flag(return_predictions, "return_predictions") else None
-    )
+    check_flag(return_predictions, "return_predictions")
+    report = RunReport(model, trial.evaluation, time is not None, return_predictions)
     with progress(verbose, "Test, then train", source.n_rows) as advance:
         for chunk in source.chunks:
-            trial.play(labels.admit(chunk), predictions)
-            if trial.n_scored:
-                history.record(chunk)
+            trial.run(late_labels.admit(chunk, delay), report.add_predictions)
+            if trial.evaluation.n_scored:
+                report.add_history(chunk, trial.seconds)
             advance(len(chunk.y))
-        trial.play(labels.drain())
+        trial.run(late_labels.drain())
     trial.check_end_of_stream()
-
-    scores = {
-        name: trial.signs[name] * metric.get() if trial.n_scored else np.nan
-        for name, metric in trial.metrics.items()
-    }
-    result = Bunch(scores=scores, history=history.columns(), estimator=model, metrics=trial.metrics)
-    if predictions is not None:
-        result.predictions = predictions.columns()
-    return result
+    return report.result()

@@ -20,7 +20,7 @@ from sklearn.linear_model import SGDClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import Pipeline, make_union
-from sklearn.preprocessing import MaxAbsScaler, StandardScaler
+from sklearn.preprocessing import FunctionTransformer, MaxAbsScaler, StandardScaler
 from sklearn.utils.validation import check_is_fitted
 
 from skonline import AdaptiveCostClassifier, SparseCWClassifier
@@ -45,6 +45,7 @@ FRAME = pd.DataFrame(
 Y = (FRAME["subject"].str.contains("refinery") | (FRAME["country"] == "NG")).to_numpy(int)
 X = FRAME[["amount", "fee"]].to_numpy()
 WEIGHTS = rng.integers(0, 3, N).astype(float)
+IN_ORDER = {"sparsecwclassifier__shuffle": False}
 CHUNKS = [slice(0, 3), slice(3, 400), slice(400, N)]
 
 
@@ -232,3 +233,47 @@ def test_a_grown_list_of_classes_reaches_the_classifier(n_rows):
     assert model.classes_.tolist() == [-1, 0, 1]
     assert model[0].named_transformers_["text"].n_samples_seen_ == N
     assert (model.predict(FRAME[y == -1]) == -1).mean() > 0.8
+
+
+@pytest.mark.parametrize("frame", [FRAME, pl.DataFrame(FRAME.to_dict("list"))], ids=type)
+@pytest.mark.parametrize("as_remainder", [False, True])
+def test_columns_that_pass_through_do_so_in_every_chunk(frame, as_remainder):
+    scaled, passed = ("scale", StandardScaler(), ["amount"]), ("fee", "passthrough", ["fee"])
+    if as_remainder:
+        step = ColumnTransformer([scaled, ("idle", StandardScaler(), [])], remainder="passthrough")
+    else:
+        step = ColumnTransformer([scaled, passed], remainder=StandardScaler())
+    model = learn(make_stream_pipeline(step, GaussianNB()), frame[["amount", "fee"]])
+    assert_allclose(model[-1].theta_[1, 1], FRAME["fee"][Y == 1].mean())
+    expected = np.c_[StandardScaler().fit_transform(X)[:, 0], X[:, 1]]
+    assert_allclose(model[0].transform(frame[["amount", "fee"]]), expected)
+
+
+def lengths(texts):
+    return texts.str.len().to_numpy()[:, None]
+
+
+LENGTHS = FunctionTransformer(lengths, feature_names_out=lambda *_: ["length"])
+
+
+ENCODING = {
+    "table": (lambda: [TableEncoder(), MaxAbsScaler()], FRAME.drop(columns="subject")),
+    "text": (lambda: [TextEncoder()], FRAME["subject"]),
+    "columns": (lambda: [columns(), StandardScaler(with_mean=False)], FRAME),
+    "dense columns": (lambda: [columns(sparse_threshold=0)], FRAME),
+    "nested": (lambda: [make_stream_pipeline(columns())], FRAME),
+    "union": (lambda: [make_union(TextEncoder(), LENGTHS)], FRAME["subject"]),
+}
+
+
+@pytest.mark.parametrize(("make", "rows"), ENCODING.values(), ids=ENCODING)
+@pytest.mark.parametrize(("output", "is_global"), [("pandas", True), ("polars", False)])
+def test_encoded_rows_are_learnt_and_predicted_under_frame_output(make, rows, output, is_global):
+    model = make_stream_pipeline(*make(), SparseCWClassifier())
+    streamed, fitted = learn(clone(model), rows), clone(model).set_params(**IN_ORDER).fit(rows, Y)
+    expected = [each.decision_function(rows) for each in (streamed, fitted)]
+    with config_context(transform_output=output if is_global else "default"):
+        model = model if is_global else model.set_output(transform=output)
+        streamed = learn(clone(model), rows)
+        found = [streamed, model.set_params(**IN_ORDER).fit(rows, Y), streamed.compact()]
+        assert_allclose([each.decision_function(rows) for each in found], [*expected, expected[0]])

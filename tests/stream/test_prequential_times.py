@@ -81,8 +81,10 @@ RUNS = [run_validate, run_iterable, run_search, run_search_by_calls]
 
 
 def expected_predictions(time, label_time, size):
+    """So short a stream has no stragglers: a row is learnt once all labels up to it are in."""
+    complete = np.maximum.accumulate(label_time)
     found = [
-        (list(range(len(time)))[start : start + size], np.flatnonzero(label_time < time[start]))
+        (list(range(len(time)))[start : start + size], np.flatnonzero(complete < time[start]))
         for start in range(0, len(time), size)
     ]
     return [(ids, known.tolist()) for ids, known in found if len(known)]
@@ -94,19 +96,18 @@ def expected_predictions(time, label_time, size):
     steps=st.lists(st.tuples(st.integers(0, 2), st.integers(0, 9)), min_size=2, max_size=30),
     size=st.integers(1, 5),
 )
-def test_no_label_is_used_before_its_label_time_or_later_than_it_could_be(run, steps, size):
+def test_a_row_is_learnt_once_its_label_and_all_earlier_ones_are_in(run, steps, size):
     gaps, lags = np.array(steps).T
     time = gaps.cumsum()
     X = [{"id": i, "at": t, "known": t + lags[i]} for i, t in enumerate(time)]
     witness = run(X, np.arange(len(X)) % 2, size, **NAMES)
     assert witness.predictions_ == expected_predictions(time, time + lags, size)
-    assert witness.rows_ == [{"id": i} for i in np.argsort(time + lags, kind="stable")]
+    assert witness.rows_ == [{"id": i} for i in range(len(X))]
 
 
 HOURS = np.arange(40) // 2
 LAGS = np.random.default_rng(0).integers(8, size=40)
 Y = np.arange(40) % 2
-ARRIVAL = np.argsort(HOURS + LAGS, kind="stable")
 # Across the night in which the clocks of Berlin go back.
 AT = np.datetime64("2024-10-26T20:00", "us") + HOURS.astype("timedelta64[h]")
 KNOWN = AT + LAGS.astype("timedelta64[h]")
@@ -135,9 +136,8 @@ CONTAINERS = {
 def test_raw_tables_reach_the_model_as_they_are_but_for_their_times(run, X):
     witness = run(X, Y, 3, **NAMES)
     assert witness.predictions_ == expected_predictions(HOURS, HOURS + LAGS, 3)
-    assert witness.types_ == {type(X)}
-    rows = RAW.drop_columns(["at", "known"]).to_pylist()
-    assert witness.rows_ == [rows[i] for i in ARRIVAL]
+    assert witness.types_ == {pa.Table if isinstance(X, pa.RecordBatch) else type(X)}
+    assert witness.rows_ == RAW.drop_columns(["at", "known"]).to_pylist()
 
 
 @pytest.mark.parametrize("X", CONTAINERS.values(), ids=CONTAINERS)
@@ -207,14 +207,14 @@ class Keeper(Forgetful):
     ],
     ids=["dense", "sparse", "pandas", "polars", "arrow", "chunked"],
 )
-def test_rows_of_several_calls_are_learnt_in_the_order_of_arrival(wrap):
+def test_rows_of_several_calls_are_learnt_in_the_order_of_events(wrap):
     search = PrequentialSearchCV(Keeper(), {}, scoring="f1")
     for ids in np.arange(40).reshape(10, 4):
         times = {"time": HOURS[ids], "label_time": (HOURS + LAGS)[ids]}
         search.partial_fit(wrap(ids), Y[ids], [0, 1], ids + 1, **times)
     tables, weights = zip(*search.best_estimator_.calls_, strict=True)
     learnt = np.concatenate([np.ravel(X.toarray() if sparse.issparse(X) else X) for X in tables])
-    assert_array_equal(learnt, ARRIVAL[: np.sum(HOURS[36] > HOURS + LAGS)])
+    assert_array_equal(learnt, np.arange(np.argmax(HOURS[36] <= HOURS + LAGS)))
     assert_array_equal(np.concatenate(weights), learnt + 1)
 
 
@@ -226,8 +226,8 @@ def test_chunks_whose_types_differ_are_not_converted():
     )
     chunks = ((X, [0, 1]) for X in frames)
     result = prequential_validate(Keeper(), chunks, scoring="f1", classes=[0, 1], **NAMES)
-    (whole, _), (fractional, _) = result.estimator.calls_
-    assert whole["card"].tolist() == cards[0] + cards[2]
+    whole, fractional, last = (X for X, _ in result.estimator.calls_)
+    assert (whole["card"].tolist(), last["card"].tolist()) == (cards[0], cards[2])
     assert (whole["shop"].dtype, fractional["card"].dtype) == ("category", float)
 
 
@@ -278,7 +278,10 @@ def test_time_alone_gives_the_history_an_axis_and_delays_nothing():
         ({"time": HOURS, "label_time": LAGS}, "before the row's own time"),
         ({"time": AT, "label_time": LAGS}, "label_time holds numbers, and time dates"),
         ({"time": AT, "label_time": "known"}, "with a time zone, and time dates without"),
-        ({"time": AT, "label_time": pd.Series(KNOWN).where(Y == 0)}, "missing in row 1.*silence"),
+        (
+            {"time": AT, "label_time": pd.Series(KNOWN).where(Y == 0)},
+            "(?s)missing in row 1.*silence",
+        ),
         ({"time": [None, *HOURS[1:]]}, "time is missing in row 0"),
         ({"time": [pd.NA, *HOURS[1:]]}, "time is missing in row 0"),
         ({"time": [*HOURS[1:], AT[0]]}, "Row 39 of time holds dates"),
