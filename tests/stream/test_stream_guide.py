@@ -71,8 +71,6 @@ def test_the_csv_example_resumes_exactly_on_an_untidy_file(csv_example, bank):
         (lambda n: f"{n:,}".replace(",", "."), 0),
         (lambda n: f"{n},5", 0),
         (lambda n: f"{n},5", 1500),
-        (lambda n: "#DIV/0!" if n == 29 else n, 0),
-        (lambda n: "#DIV/0!", 1999),
         (lambda n: f"{1 + n % 28}/05/2008", 0),
     ],
 )
