@@ -107,7 +107,7 @@ def fit_dask(
     >>> from skonline import AdaptiveCostClassifier
     >>> from skonline.distributed import fit_dask
     >>> X, y = load_breast_cancer(return_X_y=True)
-    >>> model = AdaptiveCostClassifier(pos_label=0, random_state=0)
+    >>> model = AdaptiveCostClassifier(random_state=0)
     >>> with Client(processes=False, host="tcp://127.0.0.1", dashboard_address=None):
     ...     model = fit_dask(model, da.from_array(X, chunks=(150, -1)), y, classes=[0, 1])
     >>> model.n_samples_seen_
