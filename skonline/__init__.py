@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from skonline import _persistence, metrics
+from skonline._detector.detector import Detector
 from skonline._estimators.adaptive_cost import AdaptiveCostClassifier
 from skonline._estimators.compact import CompactClassifier
 from skonline._estimators.compact_boost import CompactBoostClassifier
@@ -18,6 +19,7 @@ __all__ = [
     "COPAClassifier",
     "CompactBoostClassifier",
     "CompactClassifier",
+    "Detector",
     "SparseCWClassifier",
     "StreamBoostClassifier",
     "metrics",

@@ -1,0 +1,1 @@
+"""From a log of events with late labels to alerts."""
