@@ -98,13 +98,15 @@ def as_number(cell: Any) -> float:
     """
     if type(cell) is float:
         return cell
+    if type(cell) is int and abs(cell) < INEXACT:
+        return float(cell)
     if isinstance(cell, str):
         text = cell.strip()
-        if _PLAIN_NUMBER.fullmatch(text):
+        if text.isdecimal() or _PLAIN_NUMBER.fullmatch(text):
             return float(text)
         if (truth := _TRUTH_VALUES.get(text.lower())) is not None:
             return truth
-    elif type(cell) is int or is_number(cell):
+    elif is_number(cell):
         return as_float(cell)
     if kind_of(cell) == EMPTY:
         return math.nan

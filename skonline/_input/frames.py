@@ -265,6 +265,8 @@ class Column:
 
     @property
     def is_categorical(self) -> bool:
+        if isinstance(getattr(self._native, "dtype", None), np.dtype):
+            return False
         return self._series is not None and self._series.dtype in (nw.Categorical, nw.Enum)
 
     @cached_property
@@ -323,7 +325,7 @@ class Column:
     def _distinct_by_library(self) -> tuple[NDArray[np.integer], list[Any]] | None:
         native = self._native
         if isinstance(typed := self.typed, np.ndarray) and typed.dtype.kind in NUMERIC:
-            values, codes = np.unique(typed, return_inverse=True)
+            values, codes = _distinct_numbers(typed)
             return codes, Column(values).cells
         if is_pandas_series(native):
             if getattr(native.dtype, "storage", None) == "pyarrow" and native.dtype.type is str:
@@ -341,6 +343,17 @@ class Column:
             codes = series.replace_strict(cells, range(len(cells)), return_dtype=nw.Int32)
             return codes.to_numpy(), cells
         return None
+
+
+def _distinct_numbers(numbers: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """Return ``np.unique(numbers, return_inverse=True)``, by counting where that beats sorting."""
+    if numbers.dtype == np.int64 and int(numbers.max()) - int(numbers.min()) < 8 * len(numbers):
+        offsets = numbers - numbers.min()
+        codes = np.bincount(offsets)
+        present = np.flatnonzero(codes)
+        codes[present] = np.arange(len(present))
+        return present + numbers.min(), codes[offsets]
+    return np.unique(numbers, return_inverse=True)
 
 
 def _distinct_arrow_strings(column: Any) -> tuple[NDArray[np.integer], list[Any]]:

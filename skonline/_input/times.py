@@ -108,7 +108,7 @@ def as_moment(cell: Any) -> Any:
 
     Raise ValueError for any other value.
     """
-    if type(cell) is datetime.datetime:
+    if isinstance(cell, datetime.datetime) and cell == cell:  # pandas' NaT is one too.
         return cell
     kind = kind_of(cell)
     if kind == EMPTY:

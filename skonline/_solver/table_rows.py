@@ -80,13 +80,19 @@ def clean_numbers(
     """Fill the gaps of some columns, and flag and fill their far values.
 
     `numbers` holds one column after another, and `values` and `flags` are of shape (n_columns,
-    n_rows). The rows that `learnt` marks update `ranges`. Without `finds_far`, no value is far,
-    infinity is missing, and dates are neither filled nor held at the last one.
+    n_rows) and start as zeros. The rows that `learnt` marks update `ranges`. Without `finds_far`,
+    no value is far, infinity is missing, and dates are neither filled nor held at the last one.
     """
     n_rows = len(learnt)
     for j in columns:
         for row in range(n_rows):
             value, flag = numbers[j * n_rows + row], PRESENT
+            is_settled = not (is_date[j] or (learnt[row] and np.isnan(ranges.samples[j, -1])))
+            if is_settled and ranges.lows[j] <= value <= ranges.highs[j]:  # As nearly all are.
+                if learnt[row]:
+                    ranges.counts[j] += 1
+                values[j, row] = value
+                continue
             if np.isinf(value) or (finds_far and is_date[j] and _is_placeholder(value)):
                 flag = MISSING if not finds_far else FAR_ABOVE if value > 0 else FAR_BELOW
             elif not np.isnan(value):
@@ -268,8 +274,9 @@ def write_rows(
     n_columns, n_rows = values.shape
     end = 0
     for row in range(n_rows):
-        indptr[row] = end
+        indptr[row], worst_flag = end, PRESENT
         for j in range(n_columns):
+            worst_flag = max(worst_flag, flags[j, row])
             if values[j, row] != 0:
                 indices[end], data[end] = 2 * j, values[j, row]
                 end += 1
@@ -280,7 +287,7 @@ def write_rows(
             weight = weights[k] if len(weights) else 1.0
             if places[k] >= 0 and weight != 0:
                 end = _add(indices, data, indptr[row], end, 2 * n_columns + places[k], weight)
-        for j in range(n_columns):
+        for j in range(n_columns if worst_flag >= FAR_BELOW else 0):
             if flags[j, row] >= FAR_BELOW:
                 indices[end], data[end] = first_far_flag + 2 * j + flags[j, row] - FAR_BELOW, 1.0
                 end += 1

@@ -71,10 +71,8 @@ def entries_of(table: Table, has_date: NDArray[np.bool_]) -> Entries:
         list(accumulate((1 + len(each.keys) for each in groups), initial=1)), np.int32
     )
     n_rows, n_each = table.n_rows, len(codes)
-    dense = np.empty((n_rows, n_each), np.int32)
-    for at, of_group in enumerate(codes):
-        dense[:, at] = of_group
-    dense += firsts[:n_each]
+    by_group = np.array(codes, np.int32).reshape(n_each, n_rows)
+    dense = np.add(by_group.T, firsts[:n_each], order="C")
     if not ragged:
         return Entries(groups, np.arange(n_rows + 1) * n_each, dense.ravel(), np.empty(0))
     ragged.sort(key=lambda part: part.group)

@@ -137,12 +137,15 @@ class TableVocabulary(Vocabulary):
         learnt[rows] = True
         encoding = self._encode(chunk, after, learnt)
         old, new = encoding.keys_before, encoding.keys
-        taken = []
+        taken: list[tuple[int, int, str, str]] = []
         if len(newcomers := np.flatnonzero(new.places != old.places)):
-            keys, cells = (_numbered(encoding.entries, field) for field in ("keys", "cells"))
-            for k in newcomers[new.places[newcomers].argsort()].tolist():
-                shown = keys[k] if keys[k].startswith(WORD) else spelling(cells[k])
-                taken.append((int(new.places[k]), int(new.columns[k]), keys[k], shown))
+            newcomers = newcomers[new.places[newcomers].argsort()]
+            keys, cells = (
+                list(map(_numbered(encoding.entries, field).__getitem__, newcomers.tolist()))
+                for field in ("keys", "cells")
+            )
+            places, columns = new.places[newcomers].tolist(), new.columns[newcomers].tolist()
+            taken += zip(places, columns, keys, map(spelling, cells), strict=True)
         repeated = new.places[new.repeated != old.repeated]
         return TableChange(len(rows), self.columns, after, taken, repeated, encoding)
 
@@ -153,7 +156,7 @@ class TableVocabulary(Vocabulary):
         self.repeated[change.repeated] = True
         for place, column, key, shown in change.taken:
             self.place_of[column][key] = place
-            if shown != key:
+            if shown != key and key[0] != WORD:
                 self.spellings[place] = shown
 
     def undo(self, change: TableChange) -> None:

@@ -8,7 +8,6 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
-from contextlib import suppress
 from hashlib import blake2b
 from typing import Any
 
@@ -46,6 +45,8 @@ def spelling(cell: Any) -> str:
     """Return a cell as text, as it is shown to users: empty if it is missing."""
     if isinstance(cell, str):
         return cell.strip()
+    if type(cell) is int:
+        return str(cell)
     kind = kind_of(cell)
     if kind == EMPTY:
         return ""
@@ -79,17 +80,19 @@ def category_key(cell: Any) -> str:
     exactly, but for what depends on a file's reader: it gives "007" as text in one chunk, as 7 in
     the next, and as 7.0 beside a gap.
     """
-    if type(cell) is int:
-        return str(cell)
     if type(cell) is str:
+        if cell.isdigit() and cell[0] != "0":
+            return cell
         text = cell.strip()
+    elif type(cell) is int:
+        return str(cell)
     elif is_rounded(cell):
         raise ValueError
     else:
         text = spelling(cell)
     if text in MISSING_TEXTS:
         return ""
-    if not _DIGIT.search(text):
+    if text.isalpha() or not _DIGIT.search(text):
         text = text.casefold()
         text = _TRUTH_VALUES.get(text, text)
     elif text < ":" and (whole := _WHOLE.fullmatch(text)):  # Digits and signs sort before ":".
@@ -102,7 +105,10 @@ def category_key(cell: Any) -> str:
 
 def key_unless_rounded(cell: Any) -> str:
     """Return the key of a cell among short whole numbers, where a huge float is just an outlier."""
-    return "" if type(cell) is not int and is_rounded(cell) else category_key(cell)
+    try:
+        return category_key(cell)
+    except ValueError:
+        return ""
 
 
 def lenient_key(cell: Any) -> str:
@@ -117,23 +123,25 @@ def lenient_key(cell: Any) -> str:
     return key
 
 
-def number_if_any(cell: Any) -> float:
-    """Return the number that a code also is, or NaN for text such as "V45" or "12e345"."""
-    if not isinstance(cell, str):
-        return as_number(cell)
-    with suppress(ValueError):
+def number_among_codes(cell: Any) -> float:
+    """Return the number that a code also is, or NaN for text such as "V45" or "12e345".
+
+    Raise ValueError for ambiguous text, such as "1,234.50".
+    """
+    try:
         number = as_number(cell)
-        if abs(number) <= MAX_MAGNITUDE or "inf" in cell.lower():
-            return number
-    return math.nan
-
-
-def unambiguous_number(cell: Any) -> float:
-    """Do as `number_if_any`, but raise ValueError for text such as "1,234.50"."""
-    number = number_if_any(cell)
-    if number != number and isinstance(cell, str) and is_ambiguous(cell.strip()):
-        raise ValueError
+    except ValueError:
+        if not isinstance(cell, str) or is_ambiguous(cell.strip()):
+            raise
+        return math.nan
+    if abs(number) > MAX_MAGNITUDE and isinstance(cell, str) and "inf" not in cell.lower():
+        return math.nan
     return number
+
+
+def number_among_sentences(cell: Any) -> float:
+    """Do as `number_among_codes`, but take ambiguous text for words."""
+    return math.nan if is_ambiguous(spelling(cell)) else number_among_codes(cell)
 
 
 def hash_key(key: str) -> int:

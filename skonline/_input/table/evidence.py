@@ -178,7 +178,8 @@ class Survey:
     def _is_settled(self, column: int, row: int, texts: tuple[str, ...], n_repeated: int) -> bool:
         """Apply the rules to a column's distinct values, of which the last is new in `row`."""
         label, kinds = self._schema.label(column), self._field("kinds")
-        if kinds[column] == CATEGORY and len(texts) <= FEW + 1:
+        is_numeric = _is_plain_number(texts[-1]) or misread.is_ambiguous(texts[-1])
+        if kinds[column] == CATEGORY and is_numeric and len(texts) <= FEW + 1:
             ambiguous = list(filter(misread.is_ambiguous, texts))
             if 2 * (len(ambiguous) + sum(map(_is_plain_number, texts))) > len(texts):
                 if ambiguous:

@@ -27,12 +27,12 @@ from skonline._input.table.codes import (
     ROUNDED_CODE,
     is_rounded,
     merge_spellings,
+    number_among_codes,
     read_distinct,
     text_of,
-    unambiguous_number,
 )
 from skonline._input.table.evidence import Survey
-from skonline._input.table.schema import BOTH, Schema, Table
+from skonline._input.table.schema import BOTH, Opening, Schema, Table
 from skonline._input.times import (
     as_moment,
     dates_on_clock,
@@ -73,9 +73,11 @@ def read_table(
     if isinstance(X, Table):
         return X
     if schema is not None and type(X) is list and len(X) == 1 and type(X[0]) is dict:
-        with suppress(TypeError, ValueError):  # The general way words the refusal.
+        try:
             if (table := _read_event(X[0], schema, learn)) is not None:
                 return table
+        except (TypeError, ValueError):
+            pass  # The general way words the refusal.
     source = Source(X, schema.names if schema else None)
     n_rows, width = source.shape
     if schema is None:
@@ -117,20 +119,21 @@ def _read_event(event: dict[str, Any], schema: Schema, learn: bool) -> Table | N
             value = keys.get(column, numbers[column])
             if value not in familiar and value == value:
                 return None
-        if any(cells[column] is not None for column in schema.empty) or any(
-            _lacks_zone(schema, column) and zone_of(as_moment(cells[column]))
-            for column in schema.dates
-        ):
-            return None
-    return Table(
-        schema,
-        np.array([numbers]),
-        np.array([[0 if key else -1 for key in keys.values()]], np.int32),
-        [[key] if key else [] for key in keys.values()],
-        [[cells[column]] if key else [] for column, key in keys.items()],
-        [[text_of(cells[column])] for column in schema.texts],
-        distinct=[[cells[column]] for column in keys],
-    )
+        for column in schema.empty:
+            if cells[column] is not None:
+                return None
+        for column in schema.dates:
+            if _lacks_zone(schema, column) and zone_of(as_moment(cells[column])):
+                return None
+    codes = np.zeros((1, len(keys)), np.int32)
+    distinct = [[cells[column]] for column in keys]
+    listed, first_cells = [[key] for key in keys.values()], distinct.copy()
+    if not all(keys.values()):
+        for place, key in enumerate(keys.values()):
+            if not key:
+                codes[0, place], listed[place], first_cells[place] = -1, [], []
+    texts = [[text_of(cells[column])] for column in schema.texts]
+    return Table(schema, np.array([numbers]), codes, listed, first_cells, texts, {}, distinct)
 
 
 def _lacks_zone(schema: Schema, column: int) -> bool:
@@ -148,7 +151,7 @@ class _ChunkReader:
 
     def read(self) -> Table:
         """Read the chunk by the schema as it is."""
-        return self._table(self._numbers(may_be_codes=()))
+        return self._table(self._numbers(may_be_codes=()), {})
 
     def learn(self, rows: NDArray[np.intp]) -> Table:
         """Read the chunk by the schema that holds once these rows have been taken in."""
@@ -170,7 +173,7 @@ class _ChunkReader:
         for column, (row, refusal) in self._text_among_numbers.items():
             if (CATEGORY, column) not in survey.since or row < survey.since[CATEGORY, column].row:
                 raise refusal
-        table = self._table(numbers)._replace(since=survey.since)
+        table = self._table(numbers, survey.since)
         for column in sorted({*before.empty} & {*schema.numbers}) if before.empty else ():
             if warning := misread.thousands_points(numbers[:_SAMPLE, column], schema.label(column)):
                 warn_caller(warning)
@@ -178,7 +181,7 @@ class _ChunkReader:
             warn_caller(warning)
         return table
 
-    def _table(self, numbers: NDArray[np.float64]) -> Table:
+    def _table(self, numbers: NDArray[np.float64], since: dict[tuple[str, int], Opening]) -> Table:
         schema = self._schema
         codes = np.empty((len(numbers), len(schema.categories)), np.int32, order="F")
         all_keys, all_cells, all_distinct, texts = [], [], [], []
@@ -193,7 +196,7 @@ class _ChunkReader:
         for column in schema.texts:
             found = [*self._read_distinct(column, text_of), ""]
             texts.append([found[k] for k in self._source.column(column).distinct[0].tolist()])
-        return Table(schema, numbers, codes, all_keys, all_cells, texts, distinct=all_distinct)
+        return Table(schema, numbers, codes, all_keys, all_cells, texts, since, all_distinct)
 
     def _read_distinct(self, column: int, read: Callable[[Any], Any]) -> list[Any]:
         refusal = partial(_refusal, self._schema, column)
@@ -201,6 +204,9 @@ class _ChunkReader:
 
     def _keys_of(self, column: int) -> list[str]:
         if column not in self._keys:
+            cells = self._source.column(column)
+            if isinstance(cells.typed, np.ndarray) and cells.typed.dtype.kind in "iu":
+                return list(map(str, cells.distinct[1]))
             self._keys[column] = self._read_distinct(column, self._schema.key_readers[column])
         return self._keys[column]
 
@@ -224,7 +230,7 @@ class _ChunkReader:
                 others = len(schema.numbers) < len(schema.names)
                 numbers = matrix.astype(np.float64, copy=others)
                 if others:
-                    numbers[:, np.setdiff1d(np.arange(len(schema.names)), schema.numbers)] = np.nan
+                    numbers[:, list({*range(len(schema.names))} - {*schema.numbers})] = np.nan
             else:
                 numbers = np.full(source.shape, np.nan, order="F")
                 for column in schema.numbers + schema.dates:
@@ -259,7 +265,7 @@ class _ChunkReader:
             if not (may_be_codes and kind == NUMBER):
                 raise
             # By the row of that text, the column may have shown itself to hold codes.
-            values = self._read_distinct(column, unambiguous_number)
+            values = self._read_distinct(column, number_among_codes)
             self._text_among_numbers[column] = _first_text(cells, values), refusal
         return np.array([*values, np.nan])[cells.distinct[0]]
 

@@ -20,8 +20,8 @@ from skonline._input.table.codes import (
     hash_key,
     key_unless_rounded,
     lenient_key,
-    number_if_any,
-    unambiguous_number,
+    number_among_codes,
+    number_among_sentences,
 )
 from skonline._input.times import date_seconds, duration_seconds, number_or_duration
 
@@ -142,10 +142,12 @@ class Schema:
         by_kind = {
             NUMBER: number_or_duration if self.lenient else as_number,
             DURATION: duration_seconds,
-            BOTH: unambiguous_number,
+            BOTH: number_among_codes,
         }
         readers: dict[int, Any] = {
-            column: number_if_any if column in self.sentences else by_kind[self.kinds[column]]
+            column: number_among_sentences
+            if column in self.sentences
+            else by_kind[self.kinds[column]]
             for column in self.numbers
         }
         return readers | {
