@@ -244,6 +244,15 @@ def test_whole_numbers_with_many_values_are_both(container, n_distinct, kind):
         assert [int(keys[code]) if code >= 0 else None for code in codes] == cells
 
 
+@pytest.mark.parametrize("sign", ["2.10", "02.5", "428", "V45"])
+def test_the_text_of_floats_is_a_measurement_until_a_sign_of_codes(sign):
+    schema = learn(column("2.1", "250.0", "1e-05", "1e+20", "inf")).schema
+    assert schema.kinds == ("number",)
+    assert np.isnan(read_table(column("#DIV/0!"), schema, learn=False).numbers)
+    assert learn(column(sign), schema).schema.kinds == (BOTH,)
+    assert learn(column("2.1", sign)).keys == [["2.1", sign]]
+
+
 def test_codes_may_turn_to_text_in_a_later_chunk():
     schema = learn(pd.DataFrame({"c": range(40)})).schema
     assert learn(pd.DataFrame({"c": ["07", "V45"]}), schema).keys == [["7", "V45"]]
@@ -361,6 +370,7 @@ def changing_rows(n_rows=700):
         "rating": rng.integers(5, size=n_rows).tolist(),
         "amount": [1.0, 2.0, *rng.random(n_rows - 2).tolist()],
         "code": ["V45", "V45", "E1", *map(str, rng.integers(99, size=n_rows - 3))],
+        "version": ["2.1", "2.2"] * 50 + ["2.10", "2.1"] * (n_rows // 2 - 50),
         "title": phrases(5000, 3, n_rows),
         "body": phrases(5000, 9, n_rows),
         "city": phrases(20, 2, n_rows),
@@ -377,7 +387,13 @@ def changing_rows(n_rows=700):
 def test_views_are_gained_at_the_same_rows_in_any_chunks(make, size):
     rows, found, schema = changing_rows(), [], None
     whole = learn(rows)
-    assert set(whole.since) == {("category", 0), ("number", 3), ("text", 4), ("text", 5)}
+    assert set(whole.since) == {
+        ("category", 0),
+        ("number", 3),
+        ("category", 4),
+        ("text", 5),
+        ("text", 6),
+    }
     for start in range(0, len(rows), size):
         table = learn(make(rows[start : start + size]), schema)
         schema = restore(Schema, export(table.schema))

@@ -123,6 +123,16 @@ def lenient_key(cell: Any) -> str:
     return key
 
 
+def is_code_like(cell: Any) -> bool:
+    """Tell whether a cell is text other than what a float turns into, as "2.10" and "V45" are."""
+    if not isinstance(cell, str) or (text := cell.strip()) in MISSING_TEXTS:
+        return False
+    try:
+        return repr(float(text)) != text
+    except ValueError:
+        return True
+
+
 def number_among_codes(cell: Any) -> float:
     """Return the number that a code also is, or NaN for text such as "V45" or "12e345".
 

@@ -24,7 +24,7 @@ from skonline._input.cells import (
 )
 from skonline._input.frames import Column, Source, ZonedDates
 from skonline._input.table import misread
-from skonline._input.table.codes import is_rounded, spelling
+from skonline._input.table.codes import is_code_like, is_rounded, spelling
 from skonline._input.table.schema import BOTH, FEW, TEXT, Evidence, Opening, Schema
 from skonline._input.times import kind_of_time
 from skonline._solver.jit import kernel
@@ -95,6 +95,8 @@ class Survey:
             kind = CATEGORY
         elif isinstance(cell, str) and (time := kind_of_time(cell)):
             kind = time
+        elif isinstance(cell, str) and not (is_code_like(cell) or self._schema.lenient):
+            kind, evidence = NUMBER, Evidence()
         elif kind in (NUMBER, CATEGORY):
             evidence = Evidence()
         if self._schema.lenient:
@@ -130,7 +132,7 @@ class Survey:
             column, row = int(columns[place]), int(rows[place].max())
             seen = tuple(values[place][~np.isnan(values[place])].tolist())
             is_long = abs(seen[-1]) >= INEXACT
-            is_code = is_long and not is_rounded(_cell_at(source.column(column), row))
+            is_code = is_long and _is_exact(source.column(column), row)
             is_measurement = seen[-1] % 1 != 0 or (is_long and not is_code)
             if is_code:
                 self._add("long_codes", column)
@@ -141,6 +143,22 @@ class Survey:
                 self.since[CATEGORY, column] = Opening(row, seen[:-1])
             else:
                 self._field("evidence")[column] = Evidence(seen)
+
+    def take_spellings(self, column: int, cells: Column) -> None:
+        """Look for a sign of codes in a column of ``floats_as_text``, after `take_numbers`.
+
+        Without one, it is read as it would be if the file's reader had parsed it.
+        """
+        if cells.typed is not None:
+            return
+        codes, distinct = cells.distinct
+        if not any(signs := list(map(is_code_like, distinct))):
+            return
+        rows = self.rows[np.array([*signs, False])[codes[self.rows]]]
+        opening = self.since.get((CATEGORY, column))
+        if len(rows) and (opening is None or rows[0] < opening.row):
+            self._field("kinds")[column], self._field("evidence")[column] = BOTH, None
+            self.since[CATEGORY, column] = Opening(int(rows[0]), ())
 
     def take_text(
         self, column: int, codes: NDArray[np.integer], cells: list[Any], keys: list[str]
@@ -228,8 +246,10 @@ def _is_plain_number(text: str) -> bool:
     return False
 
 
-def _cell_at(cells: Column, row: int) -> Any:
-    return cells.typed[row] if isinstance(cells.typed, np.ndarray) else cells.cells[row]
+def _is_exact(cells: Column, row: int) -> bool:
+    """Tell whether a very large number still has all its digits."""
+    cell = cells.typed[row] if isinstance(cells.typed, np.ndarray) else cells.cells[row]
+    return cell.strip(" +-").isdecimal() if isinstance(cell, str) else not is_rounded(cell)
 
 
 @kernel

@@ -25,6 +25,7 @@ from skonline._input.frames import Column, Source, ZonedDates
 from skonline._input.table import misread
 from skonline._input.table.codes import (
     ROUNDED_CODE,
+    is_code_like,
     is_rounded,
     merge_spellings,
     number_among_codes,
@@ -119,6 +120,9 @@ def _read_event(event: dict[str, Any], schema: Schema, learn: bool) -> Table | N
             value = keys.get(column, numbers[column])
             if value not in familiar and value == value:
                 return None
+        for column in schema.floats_as_text:
+            if is_code_like(cells[column]):
+                return None
         for column in schema.empty:
             if cells[column] is not None:
                 return None
@@ -169,6 +173,8 @@ class _ChunkReader:
         self._schema = schema = survey.schema
         numbers = self._numbers(may_be_codes=schema.familiar)
         survey.take_numbers(numbers, source)
+        for column in schema.floats_as_text:
+            survey.take_spellings(column, source.column(column))
         self._schema = schema = survey.schema
         for column, (row, refusal) in self._text_among_numbers.items():
             if (CATEGORY, column) not in survey.since or row < survey.since[CATEGORY, column].row:

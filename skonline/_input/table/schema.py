@@ -115,6 +115,12 @@ class Schema:
         return sorted([*self._columns_of(TEXT), *self.sentences])
 
     @cached_property
+    def floats_as_text(self) -> list[int]:
+        """The columns of numbers whose text has so far been just as floats are written."""
+        is_number = [column for column in self.came_as_text if self.kinds[column] == NUMBER]
+        return [] if self.lenient else is_number
+
+    @cached_property
     def empty(self) -> list[int]:
         return self._columns_of(EMPTY)
 
@@ -150,6 +156,7 @@ class Schema:
             else by_kind[self.kinds[column]]
             for column in self.numbers
         }
+        readers |= dict.fromkeys(self.floats_as_text, number_among_codes)
         return readers | {
             column: partial(date_seconds, self.zones[column]) for column in self.dates
         }
