@@ -25,7 +25,7 @@ from skonline._detector.events import (
     read_label_times,
 )
 from skonline._detector.labels import BOOLEANS, check_two, positive_class, read_labels
-from skonline._detector.model import Model
+from skonline._detector.model import Model, steps_of
 from skonline._detector.run import Answers, Run
 from skonline._detector.settings import check_settings
 from skonline._detector.waiting import ALERT, FLAGGED, LOG_ODDS
@@ -38,7 +38,7 @@ from skonline._input.targets import Classes, check_column
 from skonline._persistence import loading, stamp, stored_as, unstamp
 from skonline._solver.interrupts import uninterrupted
 from skonline._solver.locks import excludes_learning, locks_of
-from skonline._solver.progress import progress
+from skonline._solver.progress import Advance, progress
 from skonline._solver.storage import export, restore
 
 Span = Any  # text such as "7D", a timedelta, or a number
@@ -206,7 +206,8 @@ class Detector(ClassifierMixin, BaseEstimator):
         # Another detector does the replay, so that this one goes on serving until it has ended.
         other = clone(self)
         run = other._new_run(Classes.among(y, "y"), y)
-        other._admit(run, _read_log(run, X, y, label_time), learn=True, verbose=self.verbose)
+        with progress(self.verbose, type(self).__name__, len(X)) as advance:
+            other._admit(run, _read_log(run, X, y, label_time), learn=True, advance=advance)
         if other.n_waiting_ == run.n_events:
             raise ValueError(
                 f"The log is shorter than label_delay={self.label_delay!r}, so none of its events "
@@ -247,29 +248,34 @@ class Detector(ClassifierMixin, BaseEstimator):
         self
             The detector.
         """
-        self._replay(X, y, classes, label_time)
+        X = as_events(X)
+        y = check_column(y, len(X), self)
+        if len(X):
+            with progress(self.verbose, type(self).__name__, len(X)) as advance:
+                self._replay(X, y, classes, label_time, advance)
+        else:
+            with locks_of(self).learning:
+                self._commit(self._run_for(y, classes))
         return self
 
     def _replay(
-        self, X: Any, y: Any, classes: ArrayLike | None, label_time: Any
-    ) -> tuple[Events, Answers] | None:
+        self, X: Any, y: Any, classes: ArrayLike | None, label_time: Any, advance: Advance | None
+    ) -> tuple[Events, Answers]:
         """Do as `partial_fit`, and return the events as they were sorted, with their answers."""
-        X = as_events(X)
-        y = check_column(y, len(X), self)
         with locks_of(self).learning:
-            if self.__sklearn_is_fitted__():
-                run = self._configured_run()
-                if classes is not None:
-                    check_two(Classes(run.model.classes).extended_to(classes))
-            elif classes is None:
-                raise ValueError("classes must be passed on the first call to partial_fit.")
-            else:
-                run = self._new_run(Classes.among(classes, "classes"), y, is_whole=False)
-            if not len(X):
-                self._commit(run)
-                return None
-            events = _read_log(run, X, y, label_time)
-            return events, self._admit(run, events, learn=True, verbose=self.verbose)
+            run = self._run_for(y, classes)
+            events = _read_log(run, as_events(X), y, label_time)
+            return events, self._admit(run, events, learn=True, advance=advance)
+
+    def _run_for(self, y: Any, classes: ArrayLike | None) -> Run:
+        """Return the run that a replay goes on with, or else a new one."""
+        if self.__sklearn_is_fitted__():
+            if classes is not None:
+                check_two(Classes(self.classes_).extended_to(classes))
+            return self._configured_run()
+        if classes is None:
+            raise ValueError("classes must be passed on the first call to partial_fit.")
+        return self._new_run(Classes.among(classes, "classes"), y, is_whole=False)
 
     # Serving.
 
@@ -542,7 +548,10 @@ class Detector(ClassifierMixin, BaseEstimator):
     def _new_run(self, classes: Classes, y: Any = None, is_whole: bool = True) -> Run:
         """Check the parameters, and return a run that has seen nothing."""
         settings, estimator = check_settings(self), self._estimator()
-        positive = positive_class(classes, self.pos_label, y, is_whole)
+        named = self.pos_label
+        if named is None:
+            named = getattr(steps_of(estimator)[-1], "pos_label", None)
+        positive = positive_class(classes, named, y, is_whole)
         return Run(settings, Model.start(estimator, classes.array, positive))
 
     def _configured_run(self) -> Run:
@@ -564,22 +573,24 @@ class Detector(ClassifierMixin, BaseEstimator):
     def _locked(self, function: Any, *arguments: Any) -> Any:
         return function(*arguments)
 
-    def _admit(self, run: Run, events: Events, learn: bool, verbose: int = 0) -> Answers:
+    def _admit(
+        self, run: Run, events: Events, learn: bool, advance: Advance | None = None
+    ) -> Answers:
         """Admit events to a run, which becomes the detector's if it has none."""
         self._locked(run.check_room, events, learn)
         if not self.__sklearn_is_fitted__():
             self._commit(run)
         n_events, start = len(events.times), 0
         answers = Answers.empty(n_events)
-        with progress(verbose, type(self).__name__, n_events, "events") as advance:
-            while True:
-                if learn and run.due:
-                    self._learn(run)
-                if start == n_events:
-                    return answers
-                stop = uninterrupted(partial(self._locked, run.admit, events, start, answers))
+        while True:
+            if learn and run.due:
+                self._learn(run)
+            if start == n_events:
+                return answers
+            stop = uninterrupted(partial(self._locked, run.admit, events, start, answers))
+            if advance is not None:
                 advance(stop - start)
-                start = stop
+            start = stop
 
     def _learn(self, run: Run) -> int:
         """Learn a run's due rows. Events wait only for an estimator that cannot score meanwhile."""

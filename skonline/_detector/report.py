@@ -17,7 +17,7 @@ def periods(run: Run) -> dict[str, NDArray[Any]]:
     tallies = [run.alerts.tallies[number] for number in numbers]
     starts = np.array(numbers, np.float64) * run.settings.period + run.settings.origin
     columns = {
-        "start": _as_times(run, starts),
+        "start": as_times(run, starts),
         "max_alerts": np.array([tally.max_alerts for tally in tallies], np.float64),
     }
     for name in ("n_alerts", "n_settled", "n_positive"):
@@ -30,12 +30,13 @@ def alarms(run: Run) -> list[dict[str, Any]]:
     listed = []
     for alarm in sorted([*run.health.past, *run.health.active.values()], key=lambda a: a.start):
         start, stop = (
-            None if math.isnan(time) else _as_times(run, run.format.on_clock(np.array([time])))[0]
+            None if math.isnan(time) else as_times(run, run.format.on_clock(np.array([time])))[0]
             for time in (alarm.start, alarm.stop)
         )
         listed.append(asdict(alarm) | {"start": start, "stop": stop})
     return listed
 
 
-def _as_times(run: Run, local: NDArray[np.float64]) -> NDArray[Any]:
+def as_times(run: Run, local: NDArray[np.float64]) -> NDArray[Any]:
+    """Return seconds as NumPy's dates, if the run's times are dates."""
     return (local * 1e6).round().astype("M8[us]") if run.settings.is_dated else local

@@ -7,8 +7,10 @@ from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import Bunch
 
+from skonline._detector.detector import Detector
 from skonline._input.options import check_flag
 from skonline._solver.progress import progress
+from skonline.stream._backtest import backtest
 from skonline.stream._evaluation import Scoring
 from skonline.stream._late_labels import LateLabels
 from skonline.stream._report import RunReport
@@ -40,6 +42,10 @@ def prequential_validate(
     Every score is out of sample, and every row is learnt from. Scoring starts at the first chunk
     that finds the model fitted. The stream is read once, and only the rows that wait for their
     labels and the responses to the last `window` rows are kept.
+
+    A :class:`~skonline.Detector` replays the log as in its ``fit``, with its own time and delay.
+    Its score is the risk, and its prediction the alert. Rows that get no risk are left out, and the
+    end of the log is left waiting. `chunk_size` then only spaces the history.
 
     Parameters
     ----------
@@ -133,12 +139,20 @@ def prequential_validate(
     model = estimator if check_flag(warm_start, "warm_start") else clone(estimator)
     # A frozen model may meet classes that it does not know, and miss some that it does.
     known = None if is_frozen and classes is not None else learnt_classes(model)
+    declared = declared_classes(classes, known)
+    check_flag(return_predictions, "return_predictions")
+    if isinstance(model, Detector):
+        if delay or not (time is None or (isinstance(time, str) and time == model.time)):
+            raise ValueError("A Detector has its own time and label_delay: give no time or delay.")
+        source = open_source(X, y, sample_weight, declared, EventTimes(), chunk_size)
+        return backtest(
+            model, source, label_time, scoring, chunk_size, window, return_predictions, verbose
+        )
     times = EventTimes(time, label_time, keep_time)
-    source = open_source(X, y, sample_weight, declared_classes(classes, known), times, chunk_size)
+    source = open_source(X, y, sample_weight, declared, times, chunk_size)
     late_labels = LateLabels()
     late_labels.check_delay(delay, by_time=label_time is not None)
     trial = Trial.begin(model, scoring, source.classes, window)
-    check_flag(return_predictions, "return_predictions")
     report = RunReport(model, trial.evaluation, time is not None, return_predictions)
     with progress(verbose, "Test, then train", source.n_rows) as advance:
         for chunk in source.chunks:
