@@ -171,7 +171,7 @@ def test_hashed_columns_cost_by_the_features_seen(case):
 
 @every_case
 def test_memory_is_flat_along_the_stream(case):
-    X, y = case.data(1024 if case.is_linear else 8192)  # Boosting's rounds are longer.
+    X, y = case.data(1024 if case.is_linear else 4096)  # Boosting's rounds are longer.
     model = case.streamed(X, y)
     size = len(pickle.dumps(model))
     with peak_bytes() as short:

@@ -24,9 +24,9 @@ WARMING = [case for case in CASES if case.ignores_units]
 @over(WARMING)
 def test_reading_and_storing_a_young_model_do_not_change_its_future(case):
     X, y = case.data()
-    model = case.new()
+    model, form = case.new(), sparse.csr_array if case.is_linear else np.asarray
     for start, stop in (0, 1), (1, 40), (40, 255), (255, 256), (256, len(y)):
-        model.partial_fit(sparse.csr_array(X[start:stop]), y[start:stop], case.classes)
+        model.partial_fit(form(X[start:stop]), y[start:stop], case.classes)
         assert model.n_samples_seen_ == stop
         with unchanged(model):
             assert_same_model(model, case.streamed(X[:stop], y[:stop], cuts=()))
