@@ -82,6 +82,12 @@ class StreamClassifier(Classifier):
     def _restore_learner(self, exported: dict[str, Any]) -> Learner:
         """Rebuild a learner from its `export`."""
 
+    def _to_learn(
+        self, X: Any, checked: Any, rows: np.ndarray, resume: bool, shuffled: bool
+    ) -> Any:
+        """Return the checked X in its final form, given which rows will be learnt and how."""
+        return checked
+
     def _feature_names(self, X: Any, checked: Any) -> np.ndarray | None:
         return column_names(X)
 
@@ -127,6 +133,7 @@ class StreamClassifier(Classifier):
         labels = classes.encode(y, rows)
         totals = np.bincount(labels, weights if len(weights) else None, len(classes.array))
         classes.totals = totals.astype(np.float64)
+        checked = self._to_learn(X, checked, rows, resume=False, shuffled=self.shuffle)
         chunk = Chunk(checked, rows, labels, weights, class_totals=classes.totals)
         runs = LabelRuns.start(len(classes.array))
 
@@ -196,6 +203,7 @@ class StreamClassifier(Classifier):
             n_rows, n_features = checked.shape
             y = check_column(y, n_rows, self)
             weights, rows = weighted_rows(sample_weight, n_rows)
+            checked = self._to_learn(X, checked, rows, resume=fitted, shuffled=False)
             chunk = Chunk(checked, rows, known.encode(y, rows), weights)
             is_grown = fitted and known is not self._classes
             if is_grown:

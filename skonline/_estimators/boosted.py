@@ -8,25 +8,14 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 
 from skonline._estimators.classifier import Classifier
-from skonline._input.table import Schema, Table, date_parts, read_table
+from skonline._input.table import Schema, read_table
+from skonline._input.table.digests import boosting_rows
 from skonline._solver.boosting.features import Rows
-from skonline._solver.boosting.predictor import Described, Predictor
-
-
-def rows_of(table: Table, shuffled: bool = False) -> Rows:
-    schema, numbers, codes, keys = (table if shuffled else table.as_of_each_row())[:4]
-    if shuffled:  # A row whose cells lie together is much quicker to pick.
-        numbers, codes = np.ascontiguousarray(numbers), np.ascontiguousarray(codes)
-    if len(numbers) == 1:  # For one event, NumPy's fixed costs would be most of the work.
-        parts = [date_parts(numbers.item(column)) for column in schema.dates]
-        calendar = np.array([[part[k] for k in (0, 1) for part in parts]])
-    else:
-        calendar = np.concatenate(date_parts(numbers.take(schema.dates, axis=1))[:2], axis=1)
-    return Rows(schema, numbers, calendar, codes, keys)
+from skonline._solver.boosting.predictor import FeatureBlocks, Predictor
 
 
 class BoostedClassifier(Classifier):
-    """Takes a table of numbers, categories and dates, any of which may be missing."""
+    """Takes a table of numbers, categories, dates and text, any of which may be missing."""
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -42,17 +31,18 @@ class BoostedClassifier(Classifier):
         """Return the trees as they predict now."""
 
     @abstractmethod
-    def _predictor_for(self, X: Any) -> tuple[Predictor, Described]:
-        """Return the trees and the checked X, both as of the same row of the stream."""
+    def _predictor_for(self, X: Any) -> tuple[Predictor, FeatureBlocks]:
+        """Return the trees and the features of X, both as of the same row of the stream."""
 
     def _check_like_fit(self, X: Any) -> Rows:
-        return rows_of(read_table(X, self._schema(), learn=False, owner=type(self).__name__))
+        return boosting_rows(read_table(X, self._schema(), learn=False, owner=type(self).__name__))
 
     def contributions(self, X: Any) -> NDArray[np.float64]:
         """Split each score into a share for each input column, and a base.
 
-        On a row's way through a tree, each test moves the mean score of the rows that have come
-        that far. The move is credited to the column tested.
+        On a row's way through a tree, each split moves the mean score of the rows that have come
+        that far. The move is credited to the column that was split on, or in halves to the two
+        columns of a combination.
 
         Parameters
         ----------
@@ -65,11 +55,11 @@ class BoostedClassifier(Classifier):
             The last axis has the input columns and then the base, which is the score of an average
             row. It sums to `decision_function`.
         """
-        predictor, described = self._predictor_for(X)
-        shares = predictor.contributions(described)
+        predictor, features = self._predictor_for(X)
+        shares = predictor.contributions(features)
         return shares[:, 0] if shares.shape[1] == 1 else shares
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each input column's share of the loss that the trees' tests saved. They sum to 1."""
+        """Each input column's share of the loss that the trees' splits saved. They sum to 1."""
         return self._predictor().importances(self.n_features_in_)

@@ -8,9 +8,8 @@ from skonline._estimators.boosted import BoostedClassifier
 from skonline._estimators.predict_only import PredictOnlyClassifier
 from skonline._input.table import Schema
 from skonline._persistence import loading, stamp, stored_as, unstamp
-from skonline._solver.boosting.compact import CompactModel
-from skonline._solver.boosting.predictor import Described, Predictor
-from skonline._solver.storage import restore
+from skonline._solver.boosting.predictor import CompactModel, FeatureBlocks, Predictor
+from skonline._solver.storage import export, restore
 
 
 @stored_as("skonline")
@@ -19,8 +18,9 @@ class CompactBoostClassifier(PredictOnlyClassifier, BoostedClassifier):
 
     Get one from the estimator's ``compact()``. It takes the same tables and gives the same scores
     and contributions, and probabilities if the estimator had them. It holds none of the rows that
-    were learnt, but does hold the names of their categories, with each one's rates. Like
-    scikit-learn's ``FrozenEstimator``, it is left as it is by `fit` and by ``clone``.
+    were learnt. Of their categories and words it keeps only those that its scores need, as 64-bit
+    digests and in no order of arrival. Whoever has it can still score a value that they guess.
+    Like scikit-learn's ``FrozenEstimator``, it is left as it is by `fit` and by ``clone``.
 
     Attributes
     ----------
@@ -30,6 +30,8 @@ class CompactBoostClassifier(PredictOnlyClassifier, BoostedClassifier):
         The width of X.
     feature_names_in_ : ndarray of shape (n_features,)
         The names of X's columns, if they were all strings.
+    pos_label_ : label or None
+        The estimator's positive class.
 
     Examples
     --------
@@ -43,10 +45,16 @@ class CompactBoostClassifier(PredictOnlyClassifier, BoostedClassifier):
 
     _model: CompactModel
 
-    def _hold(self, classes: np.ndarray, model: CompactModel, sigmoids: np.ndarray | None) -> Self:
-        self.classes_, self._model, self._sigmoids = classes.copy(), model, sigmoids
-        schema = self._schema()
-        self.n_features_in_ = len(schema.names)
+    def _hold(
+        self,
+        classes: np.ndarray,
+        pos_label: Any,
+        schema: Schema,
+        model: CompactModel,
+        sigmoids: np.ndarray | None,
+    ) -> Self:
+        self.classes_, self.pos_label_, self._sigmoids = classes.copy(), pos_label, sigmoids
+        self._columns, self._model, self.n_features_in_ = schema, model, len(schema.names)
         if schema.named:
             self.feature_names_in_ = np.array(schema.names, object)
         return self
@@ -54,26 +62,26 @@ class CompactBoostClassifier(PredictOnlyClassifier, BoostedClassifier):
     def __getstate__(self) -> dict[str, Any]:
         if not self.__sklearn_is_fitted__():
             return stamp({})
-        model = self._model.export()
-        return stamp({"classes": self.classes_, "model": model, "sigmoids": self._sigmoids})
+        state = {"classes": self.classes_, "pos_label": self.pos_label_, "sigmoids": self._sigmoids}
+        return stamp(export({**state, "schema": self._columns, "model": self._model}))
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         if state := unstamp(state, self):
             with loading(self):
-                schema = restore(Schema, state["model"]["schema"])
-                model = CompactModel.restore(state["model"], schema)
-                self._hold(state["classes"], model, state["sigmoids"])
+                parts = restore(Schema, state["schema"]), restore(CompactModel, state["model"])
+                self._hold(state["classes"], state["pos_label"], *parts, state["sigmoids"])
 
     def _predictor(self) -> Predictor:
         self._check_fitted()
         return self._model.predictor
 
-    def _schema(self) -> Any:
-        return self._predictor().layout.schema
+    def _schema(self) -> Schema:
+        self._check_fitted()
+        return self._columns
 
-    def _predictor_for(self, X: Any) -> tuple[Predictor, Described]:
-        return self._predictor(), self._model.describe(self._check_like_fit(X))
+    def _predictor_for(self, X: Any) -> tuple[Predictor, FeatureBlocks]:
+        return self._predictor(), self._model.features(self._check_like_fit(X))
 
     def _scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
-        predictor, described = self._predictor_for(X)
-        return predictor.scores(described), self.classes_
+        predictor, features = self._predictor_for(X)
+        return predictor.scores(features), self.classes_

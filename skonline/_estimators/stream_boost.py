@@ -1,32 +1,83 @@
 """Gradient boosting in one pass over a raw table."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from copy import deepcopy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.utils import check_random_state
 
 from skonline._estimators.base import Warned
-from skonline._estimators.boosted import BoostedClassifier, rows_of
+from skonline._estimators.boosted import BoostedClassifier
 from skonline._estimators.compact_boost import CompactBoostClassifier
 from skonline._estimators.self_tuning import Objective, SelfTuningClassifier
-from skonline._input.boost_limits import check_memory, check_width
+from skonline._input.limits import MAX_STARTING_BYTES
 from skonline._input.options import check_count, check_positive
 from skonline._input.parameters import check_half_life, check_run, check_size, check_unchanged
-from skonline._input.table import Schema, read_table
+from skonline._input.table import Schema, Table, read_table
+from skonline._input.table.digests import boosting_rows
 from skonline._input.targets import Classes
 from skonline._persistence import stored_as
-from skonline._solver.boosting.compact import CompactModel
-from skonline._solver.boosting.features import Layout, Rows
+from skonline._solver.boosting.features import Rows
 from skonline._solver.boosting.learner import BoostLearner
-from skonline._solver.boosting.predictor import Described, Predictor
+from skonline._solver.boosting.predictor import (
+    CompactModel,
+    FeatureBlocks,
+    Predictor,
+    compact_maker,
+)
 from skonline._solver.boosting.settings import BoostSettings
 from skonline._solver.driver import Chunk, Learner
 from skonline._solver.locks import excludes_learning
 from skonline._solver.storage import restore
 
-_MAX_DEPTH = 12
+_MAX_DEPTH, _MAX_COLUMNS = 12, 10_000
+_WAYS_OUT = {
+    "sample": "Lower max_samples, or drop columns.",
+    "trees": "Lower n_trees or max_depth, or join the rarest classes.",
+}
+
+
+def _check_width(n_columns: int) -> None:
+    if n_columns > _MAX_COLUMNS:
+        raise ValueError(
+            f"X has {n_columns:,} columns, but the limit for boosting is {_MAX_COLUMNS:,}. Pass "
+            "categories as they are, and not one-hot; for wide data use AdaptiveCostClassifier."
+        )
+
+
+def check_memory(settings: BoostSettings, n_columns: int, n_features: int) -> None:
+    """Refuse a model that could outgrow the limit on memory, before it is allocated."""
+    parts = settings.peak_bytes(n_columns, n_features)
+    if (total := sum(parts.values())) > MAX_STARTING_BYTES:
+        raise ValueError(
+            f"With {n_features:,} features (a category column makes one, and one more for each "
+            f"class) and {settings.n_classes:,} classes, the model could grow to "
+            f"{total / 2**30:,.1f} GiB, but the limit is {MAX_STARTING_BYTES >> 30} GiB. "
+            + _WAYS_OUT[max(parts, key=parts.__getitem__)]
+        )
+
+
+def _unless_auto(value: Any, name: str, check: Callable[[Any, str], Any]) -> Any:
+    """Return None for "auto", and else the checked value."""
+    if not isinstance(value, str):
+        return check(value, name)
+    if value != "auto":
+        raise ValueError(f"{name} must be 'auto' or a number, got {value!r}.")
+    return None
+
+
+def _listed(columns: Any) -> list[str]:
+    return [str(entry) for entry in columns] if isinstance(columns, Iterable) else []
+
+
+def restore_learner(exported: dict[str, Any], kind: Any = BoostLearner) -> Any:
+    """Restore a learner with its schema, whose class the solver cannot name."""
+    learner = restore(kind, exported)
+    learner.schema = restore(Schema, learner.schema)
+    return learner
 
 
 @stored_as("skonline")
@@ -39,8 +90,10 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
     from before the change aside, and grows trees sooner.
 
     X is a pandas, polars or Arrow table, a list of dicts or a dense array. Columns may hold
-    numbers, categories (IDs too) or dates, and any cell may be missing. No encoder or scaler is
-    needed. More than two classes are learnt one against the rest, on shared trees.
+    numbers, categories (IDs too), dates or sentences, and any cell may be missing. No encoder or
+    scaler is needed. Where the stream shows that they help, the trees also get pairs of categories,
+    and numbers against their category's usual value. More than two classes are learnt one against
+    the rest, on shared trees.
 
     The model, and so its pickle, holds rows of X. `compact` gives a copy without them.
 
@@ -62,16 +115,23 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
     calibrate : bool, default=False
         Whether to fit a sigmoid to the out-of-sample scores, which adds `predict_proba`.
     categorical : list of str or int, default=None
-        The names or positions of number columns that hold codes. Text is categorical anyway.
-    n_trees : int, default=100
+        The names or positions of columns that hold codes, and are to be read as nothing else.
+        Without it, whole numbers with many values are read both as numbers and as categories.
+    text : list of str or int, default=None
+        The names or positions of columns to read as words alone. Without it, a column gets words
+        if it mostly holds several of them, and seldom repeats.
+    n_trees : "auto" or int, default="auto"
         The trees in a generation, or a third of them if there are more than two classes. The model
-        holds the last three generations.
+        holds the last three generations. "auto" is 100, and grows with the sample's rare rows.
     max_depth : int, default=8
-        The most tests in a tree, up to 12. All nodes of a level share one test.
-    learning_rate : float, default=0.12
-        The share of each tree's Newton step that is taken, up to 1.
-    max_samples : int, default=50_000
-        The rows in the sample. Memory and the time of a generation follow it.
+        The most levels in a tree, up to 12. All nodes of a level share one split. A sample with
+        few rows for each class gets fewer levels.
+    learning_rate : "auto" or float, default="auto"
+        The share of each tree's Newton step that is taken, up to 1. "auto" is 0.12, and grows to
+        0.25 with the sample's rare rows.
+    max_samples : "auto" or int, default="auto"
+        The most rows in the sample. Memory and the time of a generation follow it. "auto" is
+        150,000, or down to 50,000 for a table with many columns or classes.
     half_life : float, default=None
         The number of rows after which evidence counts half, for streams that drift slowly. Trees
         are then grown at least that often. None forgets only after a sudden change. With `fit`,
@@ -116,10 +176,11 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
         pos_label: int | str | None = None,
         calibrate: bool = False,
         categorical: Iterable[str | int] | None = None,
-        n_trees: int = 100,
+        text: Iterable[str | int] | None = None,
+        n_trees: int | str = "auto",
         max_depth: int = 8,
-        learning_rate: float = 0.12,
-        max_samples: int = 50_000,
+        learning_rate: float | str = "auto",
+        max_samples: int | str = "auto",
         half_life: float | None = None,
         shuffle: bool = True,
         random_state: int | np.random.RandomState | None = None,
@@ -130,6 +191,7 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
         self.pos_label = pos_label
         self.calibrate = calibrate
         self.categorical = categorical
+        self.text = text
         self.n_trees = n_trees
         self.max_depth = max_depth
         self.learning_rate = learning_rate
@@ -143,43 +205,62 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
         check_run(self)
         if check_count(self.max_depth, "max_depth", at_least=1) > _MAX_DEPTH:
             raise ValueError(f"max_depth must be at most {_MAX_DEPTH}, got {self.max_depth!r}.")
-        listed = self.categorical if isinstance(self.categorical, Iterable) else []
+        check_share = partial(check_positive, at_most=1)
         return BoostSettings(
             n_classes=len(classes.array),
             seed=0,
-            n_trees=check_size(self.n_trees, "n_trees"),
+            n_trees=_unless_auto(self.n_trees, "n_trees", check_size),
             max_depth=int(self.max_depth),
-            learning_rate=check_positive(self.learning_rate, "learning_rate", at_most=1),
-            max_samples=check_size(self.max_samples, "max_samples"),
+            learning_rate=_unless_auto(self.learning_rate, "learning_rate", check_share),
+            max_samples=_unless_auto(self.max_samples, "max_samples", check_size),
             half_life=check_half_life(self.half_life),
-            categorical=[str(entry) for entry in listed],
+            categorical=_listed(self.categorical),
+            text=_listed(self.text),
             tuning=self._tuning_settings(classes, score_unit=4.0),
         )
 
-    def _check_X(self, X: Any, resume: bool) -> Rows:
+    def _check_X(self, X: Any, resume: bool, rows: np.ndarray | None = None) -> Table:
         if isinstance(shape := getattr(X, "shape", None), tuple) and len(shape) == 2:
-            check_width(0 if hasattr(X, "tocsr") else shape[1])  # The reader refuses sparse X.
-        schema, owner = self._schema() if resume else None, type(self).__name__
-        table = read_table(X, schema, learn=True, categorical=self.categorical, owner=owner)
-        return rows_of(table, shuffled=self.shuffle and not resume)
+            _check_width(0 if hasattr(X, "tocsr") else shape[1])  # The reader refuses sparse X.
+        return read_table(
+            X,
+            self._schema() if resume else None,
+            learn=True,
+            categorical=self.categorical,
+            text=self.text,
+            rows=rows,
+            owner=type(self).__name__,
+        )
 
-    def _feature_names(self, X: Any, checked: Rows) -> np.ndarray | None:
+    def _to_learn(
+        self, X: Any, checked: Table, rows: np.ndarray, resume: bool, shuffled: bool
+    ) -> Rows:
+        # A row of weight 0 must not help to settle how a column is read.
+        if 0 < len(rows) < checked.n_rows and not (resume and checked.schema is self._schema()):
+            checked = self._check_X(X, resume, rows)
+        return boosting_rows(checked, learn=True, shuffled=shuffled)
+
+    def _feature_names(self, X: Any, checked: Table | Rows) -> np.ndarray | None:
         return np.array(checked.schema.names, object) if checked.schema.named else None
 
     def _new_learner(self, n_features: int, classes: Classes) -> BoostLearner:
         settings = self._settings(classes)
-        check_width(n_features)
-        check_memory(settings, n_features)
+        _check_width(n_features)
+        check_memory(settings, n_features, n_features)
         if self.random_state is not None:
             seed = int(check_random_state(self.random_state).randint(2**31 - 1))
             settings = replace(settings, seed=seed)
-        return BoostLearner(settings, Schema.start(None, n_features, None))
+        return BoostLearner(settings, n_features)
 
     def _preview(self, X: Any, chunk: Chunk, learner: BoostLearner, warned: Warned) -> None:
-        if (schema := chunk.X.schema) is not learner.layout.schema:
-            check_memory(learner.settings, len(Layout(schema, learner.tasks)))
+        if (schema := chunk.X.schema) is not learner.schema:
+            check_memory(
+                learner.settings, learner.n_columns, len(learner.layout.with_views(schema))
+            )
             if not learner.n_rows:  # It must know its columns before any thread can see it.
                 learner.adopt(schema)
+        if self.shuffle and chunk.class_totals is not None:
+            learner.schedule.end = len(chunk.order)
 
     def _reconfigure(self, learner: BoostLearner, classes: Classes) -> None:
         check_unchanged(learner.settings, self._settings(classes))
@@ -187,32 +268,45 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
 
     def _grown_learner(self, classes: Classes) -> Learner:
         settings = self._settings(classes)
-        check_memory(settings, len(Layout(self._schema(), settings.positive_class)))
+        layout = replace(self._learner.layout, rated=tuple(settings.tasks.tolist()))
+        check_memory(settings, self.n_features_in_, len(layout))
         return super()._grown_learner(classes)
 
     def _restore_learner(self, exported: dict[str, Any]) -> BoostLearner:
-        return BoostLearner.restore(exported, restore(Schema, exported["schema"]))
+        return restore_learner(exported)
 
     def _schema(self) -> Schema:
-        return self._learner.layout.schema
+        return self._learner.schema
 
     @excludes_learning
     def _predictor(self) -> Predictor:
         return self._model().predictor()
 
     @excludes_learning
-    def _predictor_for(self, X: Any) -> tuple[Predictor, Described]:
+    def _predictor_for(self, X: Any) -> tuple[Predictor, FeatureBlocks]:
         learner = self._model()
-        return learner.predictor(), learner.describe(self._check_like_fit(X))
+        return learner.predictor(), learner.features(self._check_like_fit(X))
 
-    @excludes_learning
     def compact(self) -> CompactBoostClassifier:
-        """Return a predict-only copy, without the sample and so without any row of X.
+        """Return a predict-only copy, which holds no row of X, and no category or word in clear.
 
         Returns
         -------
         CompactBoostClassifier
-            It takes the same tables and gives the same scores.
+            It takes the same tables and gives the same scores. To export a model with categories
+            of text to ONNX, use the estimator itself.
         """
-        model = CompactModel.of(self._model())
-        return CompactBoostClassifier()._hold(self.classes_, model, self._sigmoids())
+        return self._compact(with_spellings=False)
+
+    @excludes_learning
+    def _compact(self, with_spellings: bool) -> CompactBoostClassifier:
+        learner = self._model()
+        predictor, schema = learner.predictor(), learner.schema.without_evidence()
+        lacks_text = not with_spellings and any(learner.spellings.values())
+        model = CompactModel(
+            predictor,
+            compact_maker(learner.maker, predictor, learner.unit),
+            None if lacks_text else deepcopy(learner.spellings),
+        )
+        parts = self.classes_, self.pos_label_, schema, model, self._sigmoids()
+        return CompactBoostClassifier()._hold(*parts)

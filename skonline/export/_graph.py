@@ -1,5 +1,6 @@
 """A small builder of ONNX graphs, in which arrays and numbers may stand for constants."""
 
+from collections.abc import Callable
 from itertools import count
 from typing import Any
 
@@ -32,7 +33,8 @@ def _tensor(values: Any, name: str | None = None) -> Any:
 class Graph:
     """Shapes are given without their first axis, the rows. Strings have the dtype `object`."""
 
-    def __init__(self) -> None:
+    def __init__(self, prefix: str = "") -> None:
+        self._prefix = prefix
         self._nodes: list[Any] = []
         self._constants: list[Any] = []
         self._inputs: list[Any] = []
@@ -41,7 +43,7 @@ class Graph:
         self._numbers = count()
 
     def _name(self, wish: str = "") -> Value:
-        name = wish or f"_{next(self._numbers)}"
+        name = wish or f"{self._prefix}_{next(self._numbers)}"
         while name in self._taken:
             name += "_"
         self._taken.add(name)
@@ -75,17 +77,40 @@ class Graph:
     def cast(self, value: Value, dtype: Any) -> Value:
         return self("Cast", value, to=_type_of(dtype))
 
-    def look_up(self, value: Value, table: dict[Any, int], default: int) -> Value:
-        """Map each string, integer or double through a table that is not empty."""
-        keys = list(table)
+    def look_up(self, value: Value, table: dict[Any, Any], default: float) -> Value:
+        """Map each string, integer or double through a table that is not empty.
+
+        The results are 64-bit integers, or doubles if `default` is a float.
+        """
+        keys, dtype = list(table), np.float64 if isinstance(default, float) else np.int64
         return self(
             "LabelEncoder",
             value,
             domain="ai.onnx.ml",
             keys_tensor=_tensor(np.array(keys, object if isinstance(keys[0], str) else None)),
-            values_tensor=_tensor(np.array(list(table.values()), np.int64)),
-            default_tensor=_tensor(np.array([default], np.int64)),
+            values_tensor=_tensor(np.array(list(table.values()), dtype)),
+            default_tensor=_tensor(np.array([default], dtype)),
         )
+
+    def map_blocks(
+        self, body: Callable[["Graph", Value], Value], matrix: Value, block_rows: int
+    ) -> Value:
+        """Apply `body`, from a matrix of doubles to another, to one block of rows at a time."""
+        inner, n_rows = Graph(prefix=self._name()), self("Shape", matrix, end=1)
+        block = inner._name()
+        result, double = body(inner, block), _type_of(np.float64)
+        ends = ([helper.make_tensor_value_info(each, double, None)] for each in (block, result))
+        graph = helper.make_graph(inner._nodes, "block", *ends, inner._constants)
+        # All blocks have one size, and there is at least one.
+        n_filled = self("Max", n_rows, [1])
+        size = self("Min", n_filled, [block_rows])
+        n_blocks = self("Div", self("Add", n_filled, self("Sub", size, [1])), size)
+        n_padded = self("Mul", n_blocks, size)
+        padding = self("Concat", [0, 0], self("Sub", n_padded, n_rows), [0], axis=0)
+        shape = self("Concat", n_blocks, size, [-1], axis=0)
+        blocks = self("Reshape", self("Pad", matrix, padding), shape)
+        results = self("Scan", blocks, body=graph, num_scan_inputs=1)
+        return self("Slice", self("Flatten", results, axis=2), [0], n_rows)
 
     def model(self, name: str, version: str) -> onnx.ModelProto:
         graph = helper.make_graph(self._nodes, name, self._inputs, self._outputs, self._constants)

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 from skonline import __version__
 from skonline._estimators.classifier import Classifier
 from skonline._estimators.compact import CompactClassifier
+from skonline._estimators.stream_boost import StreamBoostClassifier
 from skonline._input.options import check_flag
 
 if TYPE_CHECKING:
@@ -14,15 +15,20 @@ if TYPE_CHECKING:
 def to_onnx(model: Any, *, sparse: bool = False, locale: str = "C.UTF-8") -> "ModelProto":
     """Convert a fitted classifier to an ONNX model that gives the same scores.
 
-    It needs ``pip install 'skonline[onnx]'``. The result needs only an ONNX runtime.
+    It needs ``pip install 'skonline[onnx]'``. The result needs only onnxruntime.
 
     A model of numbers has one input, "X", of doubles. A boosted model of a frame has one input of
     shape (n_samples, 1) for each column, under the column's name:
 
-    - a *number* is a double, and NaN if it is missing. So is a column that has had no value yet;
-    - a *date* is a double too: the seconds since 1970 on the clock of its own time zone;
-    - a *category* is a string, and empty if it is missing. As in the model, letter case,
-      surrounding blanks and the zeros around a numeric code make no difference.
+    - a column of *numbers* is a double, and NaN if it is missing. So is a column that has had no
+      value yet, and a duration, in seconds;
+    - a *date* is a double too: the seconds since 1970 on the clock of the column's time zone;
+    - a *category* is a string. So are numbers that came as text, and codes of over 15 digits. A
+      gap may be empty, or None or NaN as pandas holds it. Each spelling that the model learnt is
+      read as the model reads it, and in others letter case and the usual blanks are handled.
+
+    A model with a column of sentences is refused. So is a compact model that has kept categories
+    of text only as digests: export the estimator that it came from.
 
     The outputs are "label", "scores" (as ``decision_function``) and, if the model is calibrated,
     "probabilities". One that a column's name has taken gets a trailing underscore. The graph checks
@@ -70,13 +76,17 @@ def to_onnx(model: Any, *, sparse: bool = False, locale: str = "C.UTF-8") -> "Mo
             "pipeline export the last step, and of a search the best_estimator_."
         )
     model._check_fitted()
-    compact: Any = model.compact() if hasattr(model, "compact") else model
+    compact: Any = model
+    if isinstance(model, StreamBoostClassifier):
+        compact = model._compact(with_spellings=True)
+    elif hasattr(model, "compact"):
+        compact = model.compact()
     graph, sparse = Graph(), check_flag(sparse, "sparse")
     if isinstance(compact, CompactClassifier):
         scores = (sparse_scores if sparse else dense_scores)(graph, compact)
     elif sparse:
         raise ValueError("sparse=True is for linear models: a boosted one takes dense columns.")
     else:
-        scores = boosted_scores(graph, compact._model, locale)
+        scores = boosted_scores(graph, compact._schema(), compact._model, locale)
     add_outputs(graph, scores, compact.classes_, compact._sigmoids)
     return graph.model(type(model).__name__, __version__)

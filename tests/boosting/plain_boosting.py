@@ -4,10 +4,10 @@ import numpy as np
 from scipy.special import expit
 
 
-def leaves_of(tests, rows):
-    """`tests` are pairs of a feature and a threshold; `rows` are by feature and row."""
+def leaves_of(splits, rows):
+    """`splits` are pairs of a feature and a threshold; `rows` are by feature and row."""
     leaves = np.zeros(rows.shape[1], int)
-    for level, (feature, threshold) in enumerate(tests):
+    for level, (feature, threshold) in enumerate(splits):
         leaves += (rows[feature] > threshold) * 2**level
     return leaves
 
@@ -20,28 +20,28 @@ def _draw(gradients, start):
     return np.diff(np.floor(start + np.r_[0, chances.cumsum()])) / chances
 
 
-def _choose_tests(rows, edges, gradients, hessians, depth, l2, random):
+def _choose_splits(rows, edges, gradients, hessians, depth, l2, random):
     weights = _draw(gradients, random.random())
     n_candidates = 2 * -(-len(rows) // 4)
 
-    def score(tests):
-        leaves = leaves_of(tests, rows)
+    def score(splits):
+        leaves = leaves_of(splits, rows)
         G, H = np.bincount(leaves, weights * gradients), np.bincount(leaves, weights * hessians)
         return (G**2 / (H + l2)).sum()
 
-    tests = []
+    splits = []
     for candidates in random.random((depth, len(rows))).argsort()[:, :n_candidates]:
         options = [(feature, edge) for feature in candidates for edge in edges[feature]]
-        scores = np.array([score([*tests, option]) for option in options])
-        if scores.max() > score(tests) * (1 + 1e-5):
-            tests.append(options[np.argmax(scores >= scores.max() * (1 - 1e-12))])
-    return tests
+        scores = np.array([score([*splits, option]) for option in options])
+        if scores.max() > score(splits) * (1 + 1e-5):
+            splits.append(options[np.argmax(scores >= scores.max() * (1 - 1e-12))])
+    return splits
 
 
-def _leaf_values(tests, rows, gradients, hessians, l2):
+def _leaf_values(splits, rows, gradients, hessians, l2):
     values = np.array([-gradients.sum() / (hessians.sum() + l2)])
-    for level in range(len(tests)):
-        nodes = leaves_of(tests[: level + 1], rows)
+    for level in range(len(splits)):
+        nodes = leaves_of(splits[: level + 1], rows)
         G, H = (np.bincount(nodes, a, 2 << level).reshape(2, -1) for a in (gradients, hessians))
         total = H.sum(axis=0) + 1e-100
         contrasts, variances = G[0] - H[0] * G.sum(axis=0) / total, H.prod(axis=0) / total
@@ -54,13 +54,15 @@ def _leaf_values(tests, rows, gradients, hessians, l2):
     return values.clip(-8, 8)
 
 
-def boost(rows, edges, positive, weights, scores, leaders, depth, learning_rate, l2, random):
-    """Yield each tree's tests, and its values by task and leaf."""
-    for task in leaders:
+def boost(rows, edges, positive, weights, scores, n_trees, depth, learning_rate, l2, random):
+    """Yield each tree's splits, and its values by task and leaf."""
+    for task in np.arange(n_trees) % len(scores):
         p = expit(scores)
         gradients, hessians = weights * (p - positive), weights * p * (1 - p)
-        tests = _choose_tests(rows, edges, gradients[task], hessians[task], depth, l2[task], random)
-        by_task = zip(gradients, hessians, l2, strict=False)
-        values = learning_rate * np.array([_leaf_values(tests, rows, *each) for each in by_task])
-        scores = scores + values[:, leaves_of(tests, rows)]
-        yield tests, values
+        splits = _choose_splits(rows, edges, gradients[task], hessians[task], depth, l2, random)
+        by_task = zip(gradients, hessians, strict=True)
+        values = learning_rate * np.array(
+            [_leaf_values(splits, rows, *each, l2) for each in by_task]
+        )
+        scores = scores + values[:, leaves_of(splits, rows)]
+        yield splits, values

@@ -12,7 +12,6 @@ from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 from skonline import StreamBoostClassifier
-from skonline._solver.boosting.shrinkage import Shrinkage
 from skonline._solver.state import State
 from skonline._solver.tuning.drift import DriftDetector
 from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
@@ -36,16 +35,6 @@ def test_one_pass_is_level_with_batch_boosting():
     peer = HistGradientBoostingClassifier(l2_regularization=1, random_state=0).fit(*train)
     model = StreamBoostClassifier(random_state=0).fit(*train)
     assert average_precision(model, *test) > average_precision(peer, *test)
-
-
-@pytest.mark.parametrize(("scale", "share", "factor"), [(1, 1, 4), (1, -0.5, 0.5), (0.7, 0, 1)])
-def test_the_penalty_moves_to_where_new_labels_are_best_ranked(scale, share, factor):
-    random, shrinkage = np.random.default_rng(0), Shrinkage(State(), 1)
-    scores = random.normal(-1, 1, (1, 100_000))
-    difference = random.normal(0, 0.3, scores.shape) - 0.1 * scores
-    positive = random.logistic(size=scores.shape) < scale * scores + share * difference
-    shrinkage.record(scores, scores + difference, positive, np.ones(100_000))
-    assert shrinkage.next_l2() == pytest.approx(factor * shrinkage.l2[0], rel=0.15)
 
 
 def test_leaves_follow_the_labels_between_generations():

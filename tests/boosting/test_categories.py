@@ -9,8 +9,8 @@ from boost_cases import assert_same_scores, feed, payments, small
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import roc_auc_score
 
-from skonline._solver.boosting import categories
-from skonline._solver.boosting.features import FREQUENCY, RATE
+from skonline._solver.boosting import features as features_module
+from skonline._solver.boosting.features import Part
 
 
 def waiting(model, name):
@@ -22,7 +22,7 @@ def test_values_are_the_smoothed_rates_and_frequencies_of_earlier_rounds():
     X, y = payments(1000)
     model = feed(small(), X[["shop"]], y)
     start, features = model._learner.schedule.round_start, waiting(model, "features")
-    assert model._learner.layout.features == [(FREQUENCY, 0), (RATE + 1, 0)]
+    assert [each.part for each in model._learner.layout.features] == [Part.FREQUENCY, Part.RATE]
     earlier = pd.Series(y[:start]).groupby(X["shop"][:start])
     base_rate = (y[:start].sum() + 1) / (start + 2)
     rates = (earlier.sum() + 10 * base_rate) / (earlier.size() + 10)
@@ -33,7 +33,7 @@ def test_values_are_the_smoothed_rates_and_frequencies_of_earlier_rounds():
 @pytest.mark.parametrize("row", [40, 700, 2999])
 def test_a_rows_own_label_reaches_neither_its_values_nor_its_score(row):
     X, y = payments(3000)
-    X["card"] = X["card"].str[:7]  # Each has some rows, too few to be pinned.
+    X["card"] = X["card"].str[:7]  # Each has some rows, too few to be frozen.
     models = [feed(small(max_samples=5000), X[:row], y[:row]) for _ in range(2)]
     for label, model in enumerate(models):
         model.partial_fit(X[row : row + 1], [label])
@@ -41,11 +41,14 @@ def test_a_rows_own_label_reaches_neither_its_values_nor_its_score(row):
         assert_array_equal(*(waiting(model, name)[..., -1] for model in models))
 
     # The trees of later generations still see the values from before the label.
-    cards = [place for place, (_, j) in enumerate(models[0]._learner.layout.features) if j == 3]
-    before = waiting(models[0], "features")[cards, -1]
+    def of_cards(model, features):
+        return features[[each[1:3] == (3, 3) for each in model._learner.layout.features]]
+
+    before = of_cards(models[0], waiting(models[0], "features"))[:2, -1]
     for model in models:
         rows = feed(model, *payments(1500, seed=1))._learner.sample.rows
-        assert_array_equal(rows["features"][cards][:, rows["times"] == row].ravel(), before)
+        after = of_cards(model, rows["features"])[:2, rows["times"] == row]
+        assert_array_equal(after.ravel(), before)
 
 
 def test_ids_that_say_nothing_are_not_believed():
@@ -60,21 +63,23 @@ def test_ids_that_say_nothing_are_not_believed():
 def test_a_frequent_category_has_one_value_for_a_whole_generation():
     X, y = payments(6000)
     model = feed(small(), X[["shop"]], y)
-    learner = model._learner
-    assert learner.schedule.last_generation < learner.schedule.round_start
-    pinned = learner.categories.pins[learner.categories.vocabulary[0]["c"]]
-    is_c = (X["shop"] == "c").to_numpy()[learner.schedule.round_start :]
-    assert_array_equal(np.unique(waiting(model, "features")[:, is_c], axis=1).ravel(), pinned)
+    schedule, rows = model._learner.schedule, model._learner.sample.rows
+    assert schedule.last_generation < schedule.round_start
+    is_c = (X["shop"] == "c").to_numpy()
+    sampled = rows["features"][:, is_c[rows["times"]] & (rows["times"] >= schedule.last_generation)]
+    found = np.c_[sampled, waiting(model, "features")[:, is_c[schedule.round_start :]]]
+    assert sampled.size
+    assert (found == found[:, :1]).all()
 
 
 def test_past_the_limit_rare_categories_make_room_and_frequent_ones_stay(monkeypatch):
-    monkeypatch.setattr(categories, "most_categories", lambda n_classes: 200)
+    monkeypatch.setattr(features_module, "most_keys", lambda n_classes: 200)
     X, y = payments(6000)
     X.loc[3000:, "shop"] = X["shop"][3000:].replace("c", "late")
     model = feed(small(), X, y)
-    vocabulary = model._learner.categories.vocabulary
-    assert vocabulary[2].keys() == {*"abcde", "late"}
-    assert len(vocabulary[3]) < 200 + 512
+    spellings = model._learner.spellings
+    assert spellings[2].keys() == {*"abcde", "late"}
+    assert len(spellings[3]) < 200 + 512
     shares = model.contributions(X[3000:])[:, 2]
     assert shares[X["shop"][3000:] == "late"].mean() > 1.5
     resumed = pickle.loads(pickle.dumps(feed(small(), X[:2500], y[:2500], 700)))

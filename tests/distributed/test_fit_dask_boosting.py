@@ -11,6 +11,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import average_precision_score, f1_score
 
 from skonline import StreamBoostClassifier
+from skonline._input.table.digests import digest_of
+from skonline._solver.boosting.keys import make_keys
 from skonline.distributed import fit_dask
 from skonline.metrics import RecallAtAlertRate
 
@@ -61,8 +63,9 @@ def test_it_is_as_good_as_fit_and_counts_every_row(client, sequential, n_partiti
     assert model.n_samples_seen_ == len(X)
     assert_array_equal(model.feature_names_in_, X.columns)
     learner, counts = model._learner, pd.crosstab(X["garage"], Y)
-    slots = [learner.categories.vocabulary[0][key] for key in counts.index]
-    assert_array_equal(learner.categories.counts[slots], counts)
+    digests = np.array([[digest_of(key) for key in counts.index]], np.uint64)
+    keys, table = make_keys(digests, learner.layout.recipes[0])[0], learner.maker.categories
+    assert_array_equal(table.sums(table.find(keys)), counts)
     weights = np.bincount(learner.sample.rows["labels"], learner.sample.weights())
     assert_allclose(weights, np.bincount(Y), rtol=0.08)
     assert model.partial_fit(X_NEW[:700], Y_NEW[:700]).n_samples_seen_ == len(X) + 700
@@ -72,9 +75,8 @@ def test_it_is_as_good_as_fit_and_counts_every_row(client, sequential, n_partiti
 def test_sampled_rows_keep_their_own_categories(client):
     X_numbered = X.assign(age=X["garage"].str[1:].astype(float))
     learner = fit(client, X_numbered)._learner
-    key_of = {slot: key for key, slot in learner.categories.vocabulary[0].items()}
     rows = learner.sample.rows
-    assert [key_of[slot] for slot in rows["slots"][0]] == [f"g{k:.0f}" for k in rows["features"][1]]
+    assert rows["digests"][0].tolist() == [digest_of(f"g{k:.0f}") for k in rows["features"][1]]
 
 
 @pytest.mark.slow

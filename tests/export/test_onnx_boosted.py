@@ -70,7 +70,8 @@ def test_a_frame_has_an_input_for_each_column(fitted):
     assert [each.name for each in session.get_outputs()] == ["label_", "scores", "probabilities"]
     for rows in frame, frame[:1], frame[:0], frame[:1].mask(np.ones((1, 5), bool)):
         assert_same_answers(model, rows, inputs_of(rows))
-    assert_same_answers(model.compact(), frame, inputs_of(frame))
+    with pytest.raises(ValueError, match=r"only as digests.*StreamBoostClassifier"):
+        to_onnx(model.compact())
 
 
 def test_categories_are_read_as_the_model_reads_them(fitted):

@@ -294,6 +294,10 @@ class Table(NamedTuple):
     def n_rows(self) -> int:
         return len(self.numbers)
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.numbers.shape
+
     def as_of_each_row(self) -> "Table":
         """Return the table with each view missing in the rows before it was gained.
 

@@ -1,30 +1,74 @@
 """Binning: each feature's values become at most 64 ranks, with missing values below all."""
 
 import numpy as np
+from scipy.special import xlogy
 
 from ..jit import kernel
 
 N_BINS = 64
+# Rare things lie in a column's tails, where bins of equal count cannot cut. So each tail gets edges
+# at these shares of the rows, and one more wherever in it the classes part best.
+_TAIL_SHARES = 0.6 ** np.arange(1, 8) / 32
+_N_TAIL_EDGES = 2 * (len(_TAIL_SHARES) + 1)
+_TAIL = 1 / 16
 
 
-def find_edges(values: np.ndarray) -> np.ndarray:
-    """Return the ascending edges between a feature's bins. An edge of −∞ sets NaN apart."""
+def _even_cuts(lasts: np.ndarray, n_rows: int, n_bins: int) -> np.ndarray:
+    """Return those of `lasts` that end bins of about equal count."""
+    counts = np.diff(lasts, prepend=-1, append=n_rows - 1).astype(np.float64)
+    # A frequent value, such as 0, counts as one full bin and leaves the others to the rest.
+    frequent = counts * n_bins >= n_rows
+    if frequent.any() and not frequent.all():
+        counts[frequent] = counts[~frequent].sum() / max(1, n_bins - int(frequent.sum()))
+    middles = counts.cumsum() - counts / 2
+    after = middles.searchsorted(np.arange(1, n_bins) * (counts.sum() / n_bins))
+    return lasts[(after - 1).clip(0, len(lasts) - 1)]
+
+
+def _best_tail(sizes: np.ndarray, hits: np.ndarray, n_rows: int, n_rare: int) -> np.ndarray:
+    """Of some tails, with `hits` rare rows each, return the size of that of least log loss."""
+    fits = (hits > sizes * (n_rare / n_rows)) & (sizes <= _TAIL * n_rows)
+    sizes, hits = sizes[fits], hits[fits]
+    counts = np.array([hits, sizes - hits, n_rare - hits, n_rows - sizes - n_rare + hits])
+    sides = np.array([sizes, sizes, n_rows - sizes, n_rows - sizes])
+    return sizes[xlogy(counts, counts / sides).sum(axis=0).argsort(kind="stable")[-1:]]
+
+
+def _tail_cuts(known: np.ndarray, rare: np.ndarray, lasts: np.ndarray) -> np.ndarray:
+    """Return those of `lasts` that cut the tails. `known` and its part `rare` are sorted."""
+    n_rows, n_rare, reach = len(known), len(rare), int(_TAIL * len(known))
+    low = rare[: rare.searchsorted(known[reach], "right")]
+    high = rare[rare.searchsorted(known[-1 - reach]) :]
+    below = known.searchsorted(low, "right"), rare.searchsorted(low, "right")
+    above = n_rows - known.searchsorted(high), n_rare - rare.searchsorted(high)
+    sizes = np.ceil(_TAIL_SHARES * n_rows)
+    lower = np.r_[sizes, _best_tail(*below, n_rows, n_rare)] - 1
+    upper = n_rows - 1 - np.r_[sizes, _best_tail(*above, n_rows, n_rare)]
+    places = np.r_[lasts.searchsorted(lower), lasts.searchsorted(upper, "right") - 1]
+    return lasts[places.clip(0, len(lasts) - 1)]
+
+
+def _sorted_numbers(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(values)
-    known = ordered[: ordered.searchsorted(np.nan)]
+    return ordered[: ordered.searchsorted(np.nan)]
+
+
+def find_edges(values: np.ndarray, rare_rows: np.ndarray) -> np.ndarray:
+    """Return the ascending edges between a feature's bins. An edge of −∞ sets NaN apart.
+
+    `rare_rows` are the positions in `values` of the rows outside the commonest class.
+    """
+    known = _sorted_numbers(values)
     of_missing = [-np.inf] if 0 < len(known) < len(values) else []
-    lasts = np.flatnonzero(known[1:] != known[:-1])  # of each distinct value but the largest
+    # Each distinct value but the largest has its last row here, and may be followed by an edge.
+    lasts = np.flatnonzero(known[1:] != known[:-1])
     n_bins = N_BINS - len(of_missing)
     if len(lasts) >= n_bins:
-        counts = np.diff(lasts, prepend=-1, append=len(known) - 1).astype(np.float64)
-        # A frequent value, such as 0, counts as one full bin and leaves the others to the rest.
-        frequent = counts * n_bins >= len(known)
-        if not frequent.all():
-            counts[frequent] = counts[~frequent].sum() / max(1, n_bins - int(frequent.sum()))
-        middles = counts.cumsum() - counts / 2
-        lasts = lasts[np.diff(np.floor(middles * (n_bins / counts.sum()))) > 0]
+        tails = _tail_cuts(known, _sorted_numbers(values[rare_rows]), lasts)
+        lasts = np.union1d(tails, _even_cuts(lasts, len(known), n_bins - _N_TAIL_EDGES))
     below, above = known[lasts], known[lasts + 1]
-    between = below + (above - below) / 2
-    return np.concatenate([of_missing, np.where(between < above, between, below)])
+    between = below / 2 + above / 2
+    return np.concatenate([of_missing, np.where(between < above, between.clip(below), below)])
 
 
 @kernel
@@ -41,14 +85,15 @@ def assign_bins(values: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None
 class BinnedRows:
     """Rows as the grower reads them. Features that are constant in these rows are left out."""
 
-    def __init__(self, n_features: int, n_rows: int) -> None:
+    def __init__(self, n_features: int, labels: np.ndarray) -> None:
+        self._rare_rows = np.flatnonzero(labels != np.bincount(labels, minlength=1).argmax())
         self.features: list[int] = []
-        self._bins = np.empty((n_features, n_rows), np.uint8)
+        self._bins = np.empty((n_features, len(labels)), np.uint8)
         self.edges = np.full((n_features, N_BINS), np.inf)
         self.n_edges = np.zeros(n_features, np.int64)
 
     def add(self, feature: int, values: np.ndarray) -> None:
-        edges, place = find_edges(values), len(self.features)
+        edges, place = find_edges(values, self._rare_rows), len(self.features)
         if len(edges):
             self.features.append(feature)
             self.edges[place, : len(edges)], self.n_edges[place] = edges, len(edges)
@@ -56,5 +101,5 @@ class BinnedRows:
 
     @property
     def bins(self) -> np.ndarray:
-        """By position in `features`, and row."""
+        """The bins, of shape (len(features), n_rows)."""
         return self._bins[: len(self.features)]

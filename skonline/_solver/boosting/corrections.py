@@ -5,7 +5,7 @@ recent log loss predicts. Slot 0 is the intercept. Then comes a slot for each ta
 is fixed at 1 and whose value is the trees' score, and then one for each leaf.
 """
 
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
@@ -16,16 +16,17 @@ from ..linear.cw.row_kernel import Members, learn_rows
 from ..linear.data.buffers import new_buffer, read_only
 from ..linear.losses import Logistic
 from ..linear.trace import new_trace
-from ..state import aligned, check_shape
+from ..state import aligned
+from .schedule import LONGEST_ROUND
 
-# By lane: the prior variance of a leaf's correction. The first lane is the trees alone.
+# The prior variance of a leaf's correction in each lane. The first lane is the trees alone.
 _VARIANCES = np.array([0, 0.0003, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05])
 _INTERCEPT_FACTOR = 10.0
 
 
 @kernel
 def _name_slots(leaves: np.ndarray, n_leaves: int, slots: np.ndarray) -> None:
-    """End each row of `slots` with the slots of its `leaves`, which are by tree and row."""
+    """End each row of `slots` with the slots of its `leaves`, of shape (n_trees, n_rows)."""
     n_tasks = slots.shape[1] - len(leaves)
     for tree in range(len(leaves)):
         first, of_tree = 1 + n_tasks + tree * n_leaves, slots[:, n_tasks + tree]
@@ -34,18 +35,27 @@ def _name_slots(leaves: np.ndarray, n_leaves: int, slots: np.ndarray) -> None:
 
 
 class Corrections:
-    def __init__(self, positive_class: np.ndarray, hessians: np.ndarray, tile_rows: int) -> None:
-        """Start from 0. `hessians`, by task, tree and leaf, tell how sure each leaf is already."""
-        n_tasks, self.n_trees, self.n_leaves = hessians.shape
+    """A Gaussian belief in each correction.
+
+    Attributes
+    ----------
+    mean, variance : ndarray of shape (n_slots, n_tasks, WIDTH)
+    """
+
+    stored: ClassVar[tuple[str, ...]] = ("tasks", "n_trees", "n_leaves", "belief")
+
+    def __init__(self, tasks: np.ndarray, n_trees: int, n_leaves: int) -> None:
+        """`tasks`, of shape (n_tasks,), has the positive class of each."""
+        self.tasks, self.n_trees, self.n_leaves = tasks, n_trees, n_leaves
+        n_tasks, tile_rows = len(tasks), LONGEST_ROUND
         self._first_leaf = 1 + n_tasks
         shape = self._first_leaf + self.n_trees * self.n_leaves, n_tasks, WIDTH
         self.mean, self.variance = aligned(shape), aligned(shape)
         self.mean[1 : self._first_leaf] = np.eye(n_tasks)[..., None]
         self.variance[0] = _INTERCEPT_FACTOR * _VARIANCES
-        evidence = hessians.reshape(n_tasks, -1).T[..., None]
-        self.variance[self._first_leaf :] = _VARIANCES / (1.0 + _VARIANCES * evidence)
+        self.variance[self._first_leaf :] = _VARIANCES
 
-        self._members = Members(positive_class, aligned((2, n_tasks, WIDTH), 1.0))
+        self._members = Members(tasks, aligned((2, n_tasks, WIDTH), 1.0))
         self._trace = new_trace(tile_rows, (n_tasks, WIDTH))
         length = n_tasks + self.n_trees
         buffer = new_buffer(tile_rows, tile_rows * length)
@@ -55,12 +65,27 @@ class Corrections:
         self._slots[:, :n_tasks], self._values[:] = np.arange(1, self._first_leaf), 1.0
         self._tile = read_only(buffer)
 
+    @property
+    def belief(self) -> dict[str, np.ndarray]:
+        """The arrays to store. They are set in place, as the kernel needs them aligned."""
+        return {"mean": self.mean, "variance": self.variance}
+
+    @belief.setter
+    def belief(self, belief: dict[str, np.ndarray]) -> None:
+        self.mean[...], self.variance[...] = belief["mean"], belief["variance"]
+
+    def narrow(self, hessians: np.ndarray) -> None:
+        """Count what the leaves were grown on: `hessians` of shape (n_tasks, n_trees, n_leaves)."""
+        evidence = hessians.reshape(len(hessians), -1).T[..., None]
+        self.variance[self._first_leaf :] = _VARIANCES / (1.0 + _VARIANCES * evidence)
+
     def learn(
         self, scores: np.ndarray, leaves: np.ndarray, labels: np.ndarray, costs: np.ndarray
     ) -> np.ndarray:
-        """Learn rows from the forest's `scores` and `leaves`, which are by task or tree, and row.
+        """Learn rows from the forest's `scores` (n_tasks, n_rows) and `leaves` (n_trees, n_rows).
 
-        Return their scores before they were learnt, by task, lane and row, until the next call.
+        Return their scores from before they were learnt, of shape (n_tasks, WIDTH, n_rows). The
+        next call overwrites them.
         """
         n_tasks, n_rows = scores.shape
         self._values[:n_rows, :n_tasks] = scores.T
@@ -71,19 +96,11 @@ class Corrections:
         return self._trace.scores[:n_rows].transpose(1, 2, 0)
 
     def of_lane(self, lane: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return views of the corrections: by task, tree and leaf, and of each intercept."""
+        """Return the leaves' corrections (n_tasks, n_trees, n_leaves), and the intercepts'."""
         of_leaves = self.mean[self._first_leaf :, :, lane].T
         return of_leaves.reshape(len(of_leaves), self.n_trees, self.n_leaves), self.mean[0, :, lane]
 
     def learnt(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return views of the means and variances that can change, by task, slot and lane."""
+        """Return views, of shape (n_tasks, n_slots, WIDTH), of the beliefs that can change."""
         parts = slice(1), slice(self._first_leaf, None)
         return [(self.mean[p].swapaxes(0, 1), self.variance[p].swapaxes(0, 1)) for p in parts]
-
-    def export(self) -> dict[str, Any]:
-        return {"n_trees": self.n_trees, "mean": self.mean.copy(), "variance": self.variance.copy()}
-
-    def restore(self, exported: dict[str, Any]) -> None:
-        for name, array in [("mean", self.mean), ("variance", self.variance)]:
-            check_shape(name, exported[name], array.shape)
-            array[...] = exported[name]

@@ -1,25 +1,32 @@
-"""Oblivious trees: every node of a level has the same test, so a leaf's number is a row of bits."""
+"""Oblivious trees: all nodes of a level share one split, so a leaf's number is a row of bits."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from ..jit import kernel
-from ..state import check_shape
 
 # Rows to score at a time: their features and leaves stay in cache from one tree to the next.
 BLOCK_ROWS = 512
-_STORED_KEYS = "features", "thresholds", "gains", "values", "covers"
 
 
 class Forest(NamedTuple):
-    """A row's leaf has bit d set if ``row[features[d]] > thresholds[d]``, which NaN never is."""
+    """Trees of one depth. A row's leaf has bit d set if ``row[features[d]] > thresholds[d]``.
 
-    features: np.ndarray  # by tree and level
-    thresholds: np.ndarray  # likewise; ∞ at a level without a test
-    gains: np.ndarray  # likewise
-    values: np.ndarray  # by task, tree and leaf
-    covers: np.ndarray  # by tree and leaf: the weight of the rows that it was grown on
+    Attributes
+    ----------
+    features, thresholds, gains : ndarray of shape (n_trees, depth)
+        The threshold is ∞ at a level without a split. NaN is above no threshold.
+    values : ndarray of shape (n_tasks, n_trees, n_leaves)
+    covers : ndarray of shape (n_trees, n_leaves)
+        The weight of the rows that each leaf was grown on.
+    """
+
+    features: np.ndarray
+    thresholds: np.ndarray
+    gains: np.ndarray
+    values: np.ndarray
+    covers: np.ndarray
 
 
 def new_forest(n_tasks: int, n_trees: int, depth: int) -> Forest:
@@ -42,20 +49,32 @@ def last_trees(forest: Forest, n_trees: int, share: float) -> Forest:
 
 
 def join(first: Forest, second: Forest) -> Forest:
-    pairs = zip(Forest._fields, first, second, strict=True)
-    return Forest(*(np.concatenate([a, b], axis=int(name == "values")) for name, a, b in pairs))
+    """Return the trees of both, at the depth of the deeper."""
+    depth = max(first.features.shape[1], second.features.shape[1])
+    n_first = len(first.features)
+    joined = new_forest(len(first.values), n_first + len(second.features), depth)
+    for trees, forest in [(slice(n_first), first), (slice(n_first, None), second)]:
+        for whole, part in zip(joined, forest, strict=True):
+            whole[..., trees, : part.shape[-1]] = part
+    return joined
 
 
-def export_forest(forest: Forest) -> dict[str, np.ndarray]:
-    return {key: array.copy() for key, array in zip(_STORED_KEYS, forest, strict=True)}
+def move_features(forest: Forest, places: np.ndarray) -> Forest:
+    """Return the trees with feature k at ``places[k]``.
 
-
-def restore_forest(exported: dict[str, np.ndarray]) -> Forest:
-    forest = new_forest(len(exported["values"]), *exported["features"].shape)
-    for key, array in zip(_STORED_KEYS, forest, strict=True):
-        check_shape(key, exported[key], array.shape)
-        array[...] = exported[key]
-    return forest
+    Where that is -1 the split goes, and the leaves on its two sides take their weighted mean.
+    """
+    # A level without a split names feature 0, which may not have existed.
+    moved = np.append(places, 0)[forest.features]
+    _, thresholds, gains, values, covers = (array.copy() for array in forest)
+    for tree, level in np.argwhere((moved < 0) & (thresholds < np.inf)):
+        weights = covers[tree].reshape(-1, 2, 1 << level)
+        sides = values[:, tree].reshape(-1, *weights.shape)
+        totals = weights.sum(axis=1)
+        sides[:, :, 0] = (sides * weights).sum(axis=2) / np.maximum(totals, 1e-30)
+        weights[:, 0], weights[:, 1] = totals, 0.0
+        thresholds[tree, level], gains[tree, level] = np.inf, 0.0
+    return Forest(moved.clip(0).astype(np.uint32), thresholds, gains, values, covers)
 
 
 @kernel
@@ -70,7 +89,7 @@ def _find_leaves(
                 leaves[tree, 0] |= np.uint32(is_right) << np.uint32(level)
             continue
         found = leaves[tree]
-        # Two levels a pass. An odd last one is its own partner.
+        # Each pass takes two levels. If one is left over, it is taken twice.
         for level in range(0, depth, 2):
             other = min(level + 1, depth - 1)
             first, second = rows[features[tree, level]], rows[features[tree, other]]
@@ -83,14 +102,14 @@ def _find_leaves(
 
 @kernel
 def _add_values(values: np.ndarray, leaves: np.ndarray, scores: np.ndarray) -> None:
-    """Add to one task's `scores` the `values` (by tree and leaf) of each row's leaves."""
+    """Add to one task's `scores` the `values`, of shape (n_trees, n_leaves), of its `leaves`."""
     for tree in range(len(leaves)):
         for row in range(len(scores)):
             scores[row] += values[tree, leaves[tree, row]]
 
 
 def find_leaves(forest: Forest, rows: np.ndarray) -> np.ndarray:
-    """Return the leaves, by tree and row, of `rows`, which are by feature and row."""
+    """Return leaves of shape (n_trees, n_rows), for `rows` of shape (n_features, n_rows)."""
     leaves = np.zeros((len(forest.features), rows.shape[1]), np.uint32)
     if len(rows):
         _find_leaves(forest.features, forest.thresholds, rows, leaves)
@@ -98,39 +117,55 @@ def find_leaves(forest: Forest, rows: np.ndarray) -> np.ndarray:
 
 
 def sum_values(forest: Forest, leaves: np.ndarray) -> np.ndarray:
-    """Return the trees' total, by task and row."""
+    """Return the trees' total, of shape (n_tasks, n_rows)."""
     scores = np.zeros((len(forest.values), leaves.shape[1]))
     for task in range(len(scores)):
         _add_values(forest.values[task], leaves, scores[task])
     return scores
 
 
-def path_steps(forest: Forest) -> tuple[np.ndarray, np.ndarray]:
-    """Split each leaf's value into the tree's mean and what each test on the way adds to it.
+@kernel
+def _fill_means(forest: Forest, weights: np.ndarray, means: np.ndarray) -> None:
+    n_trees, depth = forest.features.shape
+    for tree in range(n_trees):
+        for leaf in range(1 << depth):
+            # A node that no row reached takes the plain mean of its children.
+            weights[(1 << depth) + leaf] = np.float64(forest.covers[tree, leaf]) + 1e-100
+        for level in range(depth - 1, -1, -1):
+            n_nodes, has_split = 1 << level, forest.thresholds[tree, level] < np.inf
+            for node in range(n_nodes, 2 * n_nodes):
+                left, right = node + n_nodes, node + 2 * n_nodes
+                weights[node] = weights[left] + has_split * weights[right]
+                share = has_split * weights[right] / weights[node]
+                for task in range(len(means)):
+                    low, high = means[task, tree, left], means[task, tree, right]
+                    means[task, tree, node] = low + share * (high - low)
 
-    Return the means, by task and tree, and the steps, by task, tree, leaf and level.
+
+def node_means(forest: Forest) -> np.ndarray:
+    """Return the mean value of the rows in each node, of shape (n_tasks, n_trees, 2 * n_leaves).
+
+    Node j of level d is at 2ᵈ + j, so the root is at 1.
     """
-    n_tasks, n_trees, n_leaves = forest.values.shape
-    depth = forest.features.shape[1]
-    steps = np.empty((n_tasks, n_trees, n_leaves, depth))
-    # A node that no row reached takes the plain mean of its children.
-    means, covers = forest.values, forest.covers.astype(np.float64) + 1e-100
-    for level in reversed(range(depth)):
-        halves = covers.reshape(n_trees, 2, 1 << level)
-        halves[forest.thresholds[:, level] == np.inf, 1] = 0.0
-        children, covers = means.reshape(n_tasks, *halves.shape), halves.sum(axis=1)
-        means = (children * halves).sum(axis=2) / covers
-        change = (children - means[:, :, None]).reshape(n_tasks, n_trees, 2 << level)
-        steps[..., level] = np.tile(change, n_leaves >> level + 1)
-    return means[..., 0], steps
+    means = np.concatenate([np.zeros_like(forest.values), forest.values], axis=2)
+    _fill_means(forest, np.empty(means.shape[2]), means)
+    return means
 
 
 @kernel
 def add_steps(
-    steps: np.ndarray, columns: np.ndarray, leaves: np.ndarray, shares: np.ndarray
+    means: np.ndarray, columns: np.ndarray, leaves: np.ndarray, shares: np.ndarray
 ) -> None:
-    """Add one task's steps to `shares`, by row and column. `columns` is by tree and level."""
+    """Add to `shares`, of shape (n_rows, n_columns + 1), how each split moves a row's node mean.
+
+    `means` are one task's. `columns`, of shape (n_trees, depth, 2), take half of a move each.
+    """
     for tree in range(len(leaves)):
         for row in range(len(shares)):
+            parent = means[tree, 1]
             for level in range(columns.shape[1]):
-                shares[row, columns[tree, level]] += steps[tree, leaves[tree, row], level]
+                n_nodes = 2 << level
+                child = means[tree, n_nodes + (leaves[tree, row] & n_nodes - 1)]
+                shares[row, columns[tree, level, 0]] += 0.5 * (child - parent)
+                shares[row, columns[tree, level, 1]] += 0.5 * (child - parent)
+                parent = child

@@ -1,60 +1,90 @@
 """The learner: scores each row, corrects its leaves, and now and then grows a generation."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
+from copy import deepcopy
 from dataclasses import replace
-from typing import Any, Self
+from itertools import compress
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy.special import expit
 
 from ..driver import Chunk, Learner
 from ..state import Array, Merge, State
-from ..storage import export, fill, restore
+from ..storage import export
 from ..tuning.drift import DriftDetector, round_losses
 from ..tuning.threshold import ThresholdTuner
-from .categories import Categories, ChunkKeys
-from .features import Layout, Rows, Schema
-from .generation import grow_generation, score_rows
-from .model import TWIN, UNCORRECTED, Model
-from .predictor import Described, Predictor, describe
+from .combinations import choose_layout, with_combinations
+from .features import FeatureMaker, Layout, Rows
+from .forest import BLOCK_ROWS, move_features
+from .grower import grow_generation, score_rows
+from .keys import MISSING, UNSEEN, KeyTable, make_keys, source_of
+from .model import UNCORRECTED, CorrectedForest
+from .predictor import FeatureBlocks, Predictor
 from .sample import RowStore, Sample, importances
 from .schedule import LONGEST_ROUND, Schedule
 from .settings import BoostSettings
-from .shrinkage import Shrinkage
 
 # After a change, all earlier rows together count as this many.
 _ROWS_BEFORE_CHANGE = 2048.0
-# In typical rows: the most that one row costs the corrections.
+# For the corrections and the words, one row weighs at most as much as this many typical rows.
 _HEAVIEST = 1e6
 # Under `half_life`, rows leave the sample below this priority, in units of a typical row's weight.
 _FADED = 1e-3
+# Up to this many rows, making their features is quicker than copying the tables that do so.
+_FEW_ROWS = 4 * BLOCK_ROWS
 
 
 class BoostLearner(Learner):
-    """Rows wait in `round` with their out-of-sample scores. Only corrections learn from them at
-    once; all else does when the round ends, so chunking cannot change the model.
+    """Gradient boosting on a stream.
+
+    Only the corrections and the words learn from a row at once. It then waits in `round`, with its
+    out-of-sample scores, and all else learns when the round ends. So chunks do not matter.
+
+    Attributes
+    ----------
+    schema : Schema
+        The reader's, as of the last chunk. It is restored as plain data, for the caller to rebuild.
+    spellings : dict
+        By category column, the digest of each text seen. Scores never need it, but an export does.
     """
 
+    stored: ClassVar[tuple[str, ...]] = (
+        "settings",
+        "n_columns",
+        "schema",
+        "state",
+        "maker",
+        "spellings",
+        "model",
+        "sample",
+        "round",
+    )
     # Each class's weight and number of rows, up to the last round.
     class_totals = Array("class_totals", Merge.COUNT, class_axis=0)
     class_rows = Array("class_rows", Merge.COUNT, class_axis=0)
 
-    def __init__(self, settings: BoostSettings, schema: Schema) -> None:
-        self.settings, self.tasks = settings, settings.positive_class
-        n_classes, n_tasks = settings.n_classes, len(self.tasks)
+    def __init__(self, settings: BoostSettings, n_columns: int) -> None:
+        self.settings, self.n_columns, self.tasks = settings, n_columns, settings.tasks
         self.state = state = State()
-        state.add(self, "class_totals", (n_classes,))
-        state.add(self, "class_rows", (n_classes,))
+        state.add(self, "class_totals", (settings.n_classes,))
+        state.add(self, "class_rows", (settings.n_classes,))
         self.tuner = ThresholdTuner(settings.tuning, state, self.tasks, 1)
-        self.shrinkage, self.drift = Shrinkage(state, n_tasks), DriftDetector(state)
-        self.schedule = Schedule(state, n_classes, settings.half_life)
-        self.layout, self.categories = Layout(schema, self.tasks), Categories(n_classes, self.tasks)
-        self.categories.vocabulary = {column: {} for column in schema.categories}
-        self.round, self.sample = RowStore(), Sample(settings.max_samples)
-        self.model = Model(self.tasks, settings.max_depth)
+        self.drift = DriftDetector(state)
+        self.schedule = Schedule(state, settings.n_classes, settings.half_life)
+        self.schema: Any = None
+        self.maker = FeatureMaker(settings.n_classes, Layout(tuple(self.tasks.tolist())))
+        self.spellings: dict[int, dict[str, int]] = {}
+        self.round, self.sample = RowStore(), Sample(settings.sample_size(n_columns))
+        self.model = CorrectedForest(self.tasks)
         self._predictor: Predictor | None = None
         self._tuning_is_due = self._in_fit = False
+        self._n_live_spellings = 0
+
+    @property
+    def layout(self) -> Layout:
+        return self.maker.layout
 
     @property
     def n_rows(self) -> int:
@@ -70,152 +100,206 @@ class BoostLearner(Learner):
 
     def learn(self, chunk: Chunk) -> Iterator[int]:
         self.adopt(chunk.X.schema)
-        self._in_fit = chunk.class_totals is not None
-        keys, done = ChunkKeys(chunk.X), 0
+        self.add_spellings(chunk.X.spellings)
+        self._in_fit, done = chunk.class_totals is not None, 0
         while True:
             if self.schedule.generation_is_due:
                 yield from self.grow()
             if done == len(chunk.order):
+                self.prune_spellings()
                 return
             n_rows = self.schedule.round_stop - self.n_rows
             rows = chunk.order[done : done + n_rows]
             weights = chunk.weights[rows] if len(chunk.weights) else np.ones(len(rows))
-            self._learn_tile(keys, rows, chunk.labels[rows], weights)
+            self._learn_tile(chunk.X, rows, chunk.labels[rows], weights)
             if self.n_rows == self.schedule.round_stop:
                 self.end_round()
-                if not self._in_fit:  # `fit` has chosen by all its rows.
-                    self.follow_rare_class()
-                self.evict_categories(keys)
+                self.after_round()
             done += len(rows)
             yield len(rows)
 
-    def adopt(self, schema: Schema) -> None:
-        """Make room for the columns that have taken their kinds."""
-        old = self.layout.schema
-        if schema is old:
+    def adopt(self, schema: Any) -> None:
+        """Make room for the columns that have gained a view."""
+        if schema is self.schema:
             return
-        layout = Layout(schema, self.tasks)
-        if len(layout) > len(self.layout):
-            self._move_features(self.layout.places_in(layout), len(layout))
-            places = np.searchsorted(schema.categories, old.categories)
+        old, layout = self.layout, self.layout.with_views(schema)
+        if layout != old:
+            self._move_features(old.places_in(layout), len(layout))
+            places = np.searchsorted(layout.categories, old.categories)
             for store in (self.round, self.sample.rows):
-                store.widen("slots", places, len(schema.categories))
-            for column in schema.categories:
-                self.categories.vocabulary.setdefault(column, {})
-        self.layout, self._predictor = layout, None
+                store.widen("digests", places, len(layout.categories), MISSING)
+            self.maker.adopt(layout)
+        self.schema = schema
 
     def _move_features(self, places: np.ndarray, n_features: int) -> None:
         for store in (self.round, self.sample.rows):
-            store.widen("features", places, n_features)
-        self.model.move_features(places)
+            store.widen("features", places, n_features, np.nan)
+        self.model.forest, self._predictor = move_features(self.model.forest, places), None
+
+    def add_spellings(self, spellings: dict[int, dict[str, int]]) -> None:
+        for column, digest_of in spellings.items():
+            self.spellings.setdefault(column, {}).update(digest_of)
+
+    def prune_spellings(self) -> None:
+        """Whenever the spellings have doubled, forget those of the categories that are gone."""
+        if sum(map(len, self.spellings.values())) <= 2 * self._n_live_spellings + LONGEST_ROUND:
+            return
+        for column, digest_of in self.spellings.items():
+            digests = np.fromiter(digest_of.values(), np.uint64)
+            keys = make_keys(digests[None], np.array([[source_of(column), 0, -1]]))[0]
+            is_live = (self.maker.categories.find(keys) != UNSEEN) | (digests == MISSING)
+            if self.round.size:
+                waiting = self.round["digests"][self.layout.categories.index(column)]
+                is_live |= np.isin(digests, waiting)
+            if not is_live.all():
+                self.spellings[column] = dict(compress(digest_of.items(), is_live.tolist()))
+        self._n_live_spellings = sum(map(len, self.spellings.values()))
 
     def _learn_tile(
-        self, keys: ChunkKeys, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray
+        self, X: Rows, rows: np.ndarray, labels: np.ndarray, weights: np.ndarray
     ) -> None:
         unit = self.unit
-        slots = self.categories.admit(keys, rows, self.schedule.round_start)
-        features = self.layout.fill(keys.X, rows, self.categories.describe(slots, unit))
-        scores = self.model.learn(features, labels, np.minimum(weights, _HEAVIEST * unit) / unit)
-        waiting = {"features": features, "slots": slots, "labels": labels, "weights": weights}
+        costs = np.minimum(weights, _HEAVIEST * unit) / unit
+        features, digests = self.maker.make(X, rows, unit)
+        for words, texts, filled, scores in self.maker.texts(X, rows, features) if X.words else ():
+            now = self.schedule.round_start
+            scores[:, filled] = words.learn(texts, labels[filled], costs[filled], now)
+        if self.schedule.end is None:
+            scores = self.model.learn(features, labels, costs)
+        else:  # A shuffled `fit` would drop its corrections unread.
+            scores = self.model.score(features)[0][:, None]
+        waiting = {"features": features, "digests": digests, "labels": labels, "weights": weights}
         self.round.append({**waiting, "scores": scores}, LONGEST_ROUND)
         self._predictor = None
 
     def end_round(self) -> None:
+        """Learn from the rows that wait: tune, sample and count them, and look for a change."""
         if not self.round.size:
             return
-        rows, start, stop = self.round.export(), self.schedule.round_start, self.n_rows
+        rows, start, stop = self.round.arrays, self.schedule.round_start, self.n_rows
         scores, labels, weights = rows.pop("scores"), rows["labels"], rows["weights"]
         self.class_totals[:] += np.bincount(labels, weights, len(self.class_totals))
         self.class_rows[:] += np.bincount(labels, minlength=len(self.class_rows))
         self.round.clear()
         self.schedule.end_round(stop)
-        positive = labels == self.tasks[:, None]
-        errors = np.abs(positive - expit(scores[:, self.model.lane]))
+        residuals = (labels == self.tasks[:, None]) - expit(scores[:, self.model.lane])
         change = None
         if self.model.has_trees:
-            change = self._judge(scores, labels, weights, start)
+            change = self._record_scores(scores, labels, weights, start)
         else:
-            self.model.expect(self.class_totals / self.unit)
+            self.model.intercept = self.model.log_odds(self.class_totals / self.unit)
 
-        rows["times"] = np.arange(start, stop)
+        rows["times"], rows["residuals"] = np.arange(start, stop), residuals.astype(np.float32)
         if (half_life := self.settings.half_life) is not None:
-            self._decay(0.5 ** ((stop - start) / half_life))
+            for part in (self.sample, self.maker, self.tuner):
+                part.decay(0.5 ** ((stop - start) / half_life))
             rows["weights"] = weights * 0.5 ** ((stop - 1 - rows["times"]) / half_life)
-        rows["importances"] = importances(errors, labels, self.class_totals)
+        rows["importances"] = importances(np.abs(residuals), labels, self.class_totals)
         uniform = 1.0 - np.random.default_rng([self.settings.seed, start]).random(stop - start)
         rows["priorities"] = rows["weights"] * rows["importances"] / uniform
         self.sample.offer(rows)
-        self.categories.count(rows["slots"], labels, rows["weights"])
+        self.maker.count(rows, start)
 
-        if self.schedule.notice_classes(self.class_rows):
+        if self.schedule.end is None and self.schedule.notice_classes(self.class_rows):
             self.drift.clear()
         elif change is not None:
             self._forget_before(change)
 
-    def follow_rare_class(self) -> None:
-        if self.tuner.follow_rare_class(self.class_totals):
+    def after_round(self) -> None:
+        """Do what only the whole model can, and no shard of it."""
+        self.maker.evict(self.n_rows)
+        # `fit` has chosen the positive class by all its rows.
+        if not self._in_fit and self.tuner.follow_rare_class(self.class_totals):
             self._predictor = None
 
-    def evict_categories(self, keys: ChunkKeys | None = None) -> None:
-        if (moves := self.categories.evict(self.n_rows)) is not None:
-            self.sample.move_slots(moves)
-            if keys is not None:
-                keys.slots[:] = moves[keys.slots]
-
-    def _judge(
+    def _record_scores(
         self, scores: np.ndarray, labels: np.ndarray, weights: np.ndarray, start: int
     ) -> int | None:
-        """Learn from a round's scores, by task, kind and row. Return the row of any change."""
-        # `fit` ends with new trees, which have no corrections, so it tunes on scores without any.
-        lane = UNCORRECTED if self._in_fit else self.model.lane
+        """Learn from scores of shape (n_tasks, n_lanes, n_rows). Return the row of any change."""
+        # `fit` ends with trees that have no corrections, whose quantiles would miss a rate.
+        lane = UNCORRECTED if self._in_fit and self.tuner.holds_rate else self.model.lane
         self.tuner.record(labels, weights, scores[:, lane].T.copy(), start)
         self._tuning_is_due = True
+        if self.schedule.end is not None:
+            return None
         positive, weights = labels == self.tasks[:, None], weights / self.unit
-        self.shrinkage.record(scores[:, UNCORRECTED], scores[:, TWIN], positive, weights)
-        self.model.judge_lanes(scores, positive, weights)
+        self.model.compare_lanes(scores, positive, weights)
         if len(weights) < LONGEST_ROUND:
             return None
         losses = round_losses(scores[:, UNCORRECTED], positive, weights)
         return self.drift.add(start, *losses, len(labels) - int(np.bincount(labels).max()))
 
-    def _decay(self, factor: float) -> None:
-        for part in (self.sample, self.categories, self.tuner):
-            part.decay(factor)
-
     def _forget_before(self, change: int) -> None:
         factor = self.sample.discount(change, _ROWS_BEFORE_CHANGE * self.unit)
-        self.categories.decay(factor)
+        self.maker.decay(factor)
         self.tuner.decay(factor)
-        self.shrinkage.start_generation(self.shrinkage.l2[0])
         self.drift.clear()
         self.schedule.restart(change)
+
+    # Growing.
 
     def grow(self) -> Iterator[int]:
         """Grow a generation to the side, and switch to it in one step."""
         unit, sample, old = self.unit, self.sample, self.model
         sample.trim(0.0 if self.settings.half_life is None else _FADED * unit)
-        pins, l2 = self.categories.new_pins(unit), self.shrinkage.next_l2()
-        features = yield from sample.features(self.layout, pins)
-        rows = features, sample.rows["labels"], sample.weights() / unit
         random = np.random.default_rng([self.settings.seed, self.n_rows, 1])
-        grown = yield from grow_generation(self.settings, old.forest, *rows, l2, random)
+        gains = np.bincount(old.forest.features.ravel(), old.forest.gains.ravel(), len(self.layout))
+        layout = yield from choose_layout(sample, self.layout, gains, unit, random)
+        maker, places = self.maker, self.layout.places_in(layout)
+        features = np.empty((len(layout), sample.rows.size))
+        for feature in np.flatnonzero(places >= 0):
+            features[places[feature]] = sample.rows["features"][feature]
+            yield 0
+        if layout != self.layout:
+            maker = yield from with_combinations(maker, layout, sample, unit, features)
+        frozen = maker.categories.freeze(unit), maker.pairs.freeze(unit)
+        yield from self._apply_frozen(layout, frozen, features)
+
+        labels, weights = sample.rows["labels"], sample.weights() / unit
+        capacity = self.settings.capacity(np.bincount(labels, minlength=1), self.schedule.is_draft)
+        kept, rows = move_features(old.kept_trees(), places), (features, labels, weights)
+        grown = yield from grow_generation(capacity, kept, self.tasks, *rows, random)
         if self.tuner.holds_rate:  # Its threshold is a quantile, and must move with the scores.
-            after = yield from score_rows(grown.forest, grown.intercept, features)
-            features = yield from sample.features(self.layout, self.categories.pins)
-            before = yield from score_rows(old.forest, old.intercept, features)
+            after = (yield from score_rows(grown.forest, features))[0] + grown.intercept[0]
+            before = yield from self._score_sample()
             known = sample.rows["times"] < self.schedule.last_generation
-            self.tuner.move_scores(before[0, known], after[0, known], sample.weights()[known])
-        self.model.switch_to(grown)
-        self.categories.pins = pins
-        self.shrinkage.start_generation(l2)
+            self.tuner.move_scores(before[known], after[known], sample.weights()[known])
+
+        if maker is not self.maker:
+            self.maker, sample.rows["features"] = maker, features
+        maker.categories.frozen, maker.pairs.frozen = frozen
+        self.model.switch_to(grown, self.settings.n_corrected)
         self.schedule.start_generation(self.class_rows)
         self._predictor = None
 
+    def _apply_frozen(
+        self, layout: Layout, frozen: tuple[KeyTable, KeyTable], features: np.ndarray
+    ) -> Iterator[int]:
+        """Give the sample's `features` the frozen statistics of its categories and its pairs."""
+        digests = np.ascontiguousarray(self.sample.rows["digests"])
+        spans = layout.spans.categories, layout.spans.pairs
+        for table, recipes, span in zip(frozen, layout.recipes, spans, strict=False):
+            for place, recipe in enumerate(recipes):
+                slots = table.find(make_keys(digests, recipe[None])[0])
+                is_frozen = slots != UNSEEN
+                for part, values in enumerate(features[span][place :: len(recipes)]):
+                    np.copyto(values, table.values[:, part].take(slots), where=is_frozen)
+                yield 0
+
+    def _score_sample(self) -> Generator[int, None, np.ndarray]:
+        """Return the first task's uncorrected scores of the sampled rows."""
+        features, maker = self.sample.rows["features"].copy(), self.maker
+        frozen = maker.categories.frozen, maker.pairs.frozen
+        yield from self._apply_frozen(self.layout, frozen, features)
+        return (yield from score_rows(self.model.forest, features))[0] + self.model.intercept[0]
+
     def finish(self) -> None:
         self.end_round()
+        self.schedule.end = None
         if self.schedule.last_generation < self.n_rows:
             for _ in self.grow():
                 pass
+        self.schedule.start_generation(self.class_rows)
         self.tuner.forget_alerts()  # Nobody reviewed the rows of `fit`.
         self._tuning_is_due = True
         self.end_of_call()
@@ -229,22 +313,22 @@ class BoostLearner(Learner):
         """Return a copy for more classes, in which class k of today's is ``positions[k]``."""
         self.end_of_call()
         tuning = self.settings.tuning.for_more_classes()
-        settings = replace(self.settings, n_classes=n_classes, tuning=tuning)
-        new = type(self)(settings, self.layout.schema)
+        new = type(self)(replace(self.settings, n_classes=n_classes, tuning=tuning), self.n_columns)
         absent = np.log(0.5 / (self.n_rows + 0.5))
         new.class_totals[positions], new.class_rows[positions] = self.class_totals, self.class_rows
         new.tuner.inherit(self.tuner, positions)
-        new.shrinkage.start_generation(self.shrinkage.l2[0])
         new.schedule.inherit(self.schedule, positions)
-        new.categories = self.categories.with_classes(positions, new.tasks)
+        new.schema, new.spellings = self.schema, deepcopy(self.spellings)
+        new.maker = self.maker.with_classes(positions, n_classes)
         new.model = self.model.with_classes(positions, n_classes, absent)
-        new.sample.restore(self.sample.export())
-        if waiting := self.round.export():
-            scores = self.model.by_new_task(waiting["scores"], positions, n_classes, absent)
-            new.round.restore({**waiting, "scores": scores})
-        for store in (new.round, new.sample.rows):
-            if store.size:
-                store["labels"][:] = positions[store["labels"]]
+        new.sample.threshold = self.sample.threshold
+        for store, old, name, fill in [
+            (new.round, self.round, "scores", absent),
+            (new.sample.rows, self.sample.rows, "residuals", 0.0),
+        ]:
+            if rows := old.arrays:
+                by_task = self.model.by_new_task(rows[name], positions, n_classes, fill)
+                store.arrays = {**rows, name: by_task, "labels": positions[rows["labels"]]}
         new._move_features(self.layout.places_in(new.layout, positions), len(new.layout))
         return new
 
@@ -253,38 +337,25 @@ class BoostLearner(Learner):
     def predictor(self) -> Predictor:
         if self._predictor is None:
             weights, offsets = self.tuner.mixture()
-            folded = self.model.folded(weights[:, 0], offsets)
-            self._predictor = Predictor(self.layout, *folded)
+            forest, intercept = self.model.folded(weights[:, 0], offsets)
+            if not self.model.has_trees and self.round.size:  # The waiting rows count at once.
+                totals = self.class_totals.copy()
+                np.add.at(totals, self.round["labels"], self.round["weights"])
+                log_odds = self.model.log_odds(totals * (self.n_rows / totals.sum()))
+                intercept = weights[:, 0] * log_odds + offsets
+            self._predictor = Predictor(self.layout, forest, intercept)
         return self._predictor
 
-    def statistics(self, slots: np.ndarray) -> np.ndarray:
-        return self.categories.describe(slots, self.unit)
-
-    def describe(self, X: Rows) -> Described:
-        X = X.read_as(self.layout.schema)  # Another thread may have learnt since X was read.
-        return describe(X, self.categories.vocabulary, self.statistics)
+    def features(self, X: Rows) -> FeatureBlocks:
+        """Return the features that X has now, to be read while the model goes on learning."""
+        X = X.read_as(self.schema)  # Another thread may have learnt since X was read.
+        if len(X.numbers) <= _FEW_ROWS:
+            return FeatureBlocks(X.shape, list(self.maker.blocks(X, self.unit)))
+        return FeatureBlocks(X.shape, deepcopy(self.maker).blocks(X, self.unit))
 
     def scorer(self, X: Rows) -> Callable[[], np.ndarray]:
-        predictor, described = self.predictor(), self.describe(X)
-        return lambda: predictor.scores(described)
+        predictor, features = self.predictor(), self.features(X)
+        return lambda: predictor.scores(features)
 
-    # Storing.
-
-    def export(self, with_rows: bool = True) -> dict[str, Any]:
-        return {
-            "settings": export(self.settings),
-            "schema": export(self.layout.schema),
-            "state": export(self.state),
-            "model": self.model.export(),
-            "categories": self.categories.export(),
-            "sample": self.sample.export(with_rows),
-            "round": self.round.export(),
-        }
-
-    @classmethod
-    def restore(cls, exported: dict[str, Any], schema: Schema) -> Self:
-        learner = cls(restore(BoostSettings, exported["settings"]), schema)
-        fill(learner.state, exported["state"])
-        for name in ("model", "categories", "sample", "round"):
-            getattr(learner, name).restore(exported[name])
-        return learner
+    def export(self) -> dict[str, Any]:
+        return export(self)

@@ -6,7 +6,7 @@ A node with the sums G and H starts from c, a share of its parent's value, and t
 
 So a leaf with few rows leans on its parent.
 λ is the L2 penalty over the share of the level's gain that chance does not explain, so the last
-tests of a tree count for little where they only fit noise.
+splits of a tree count for little where they only fit noise.
 """
 
 from typing import NamedTuple
@@ -25,7 +25,7 @@ GRADIENT, HESSIAN, WEIGHT, VALUE = range(4)
 
 
 class Problem(NamedTuple):
-    """By task and row, but for the weights."""
+    """Arrays of shape (n_tasks, n_rows), and `weights` of shape (n_rows,)."""
 
     positive: np.ndarray
     weights: np.ndarray
@@ -34,8 +34,8 @@ class Problem(NamedTuple):
     hessians: np.ndarray
 
 
-@kernel
-def differentiate(problem: Problem, task: int) -> None:
+@inlined
+def _differentiate(problem: Problem, task: int) -> None:
     odds, positive, weights = problem.odds[task], problem.positive[task], problem.weights
     gradients, hessians = problem.gradients[task], problem.hessians[task]
     for row in range(len(odds)):
@@ -46,9 +46,16 @@ def differentiate(problem: Problem, task: int) -> None:
         hessians[row] = weights[row] * p * q
 
 
+@kernel
+def differentiate(problem: Problem) -> None:
+    """Set the gradients and hessians of the log loss from the odds."""
+    for task in range(len(problem.odds)):
+        _differentiate(problem, task)
+
+
 @inlined
 def _signal(nodes: np.ndarray, n_parents: int) -> float:
-    """Return the share of a level's gain beyond that of random tests: James and Stein's factor."""
+    """Return the share of a level's gain beyond that of random splits: James and Stein's factor."""
     gain = by_chance = 0.0
     for left in range(2 * n_parents, 3 * n_parents):
         g_left, g_right = nodes[left, GRADIENT], nodes[left + n_parents, GRADIENT]
@@ -60,8 +67,8 @@ def _signal(nodes: np.ndarray, n_parents: int) -> float:
     return max(_LEAST_SIGNAL, 1.0 - by_chance / (gain + 1e-100))
 
 
-@kernel
-def fit_leaves(
+@inlined
+def _fit_task(
     problem: Problem,
     task: int,
     leaves: np.ndarray,
@@ -69,7 +76,6 @@ def fit_leaves(
     learning_rate: float,
     nodes: np.ndarray,
 ) -> None:
-    """Fill `nodes`, which are 0, from each row's leaf. Then add the tree to the task's scores."""
     n_leaves = len(nodes) // 2
     gradients, hessians, last = problem.gradients[task], problem.hessians[task], nodes[n_leaves:]
     for row in range(len(leaves)):
@@ -102,3 +108,16 @@ def fit_leaves(
     odds = problem.odds[task]
     for row in range(len(leaves)):
         odds[row] *= last[leaves[row], GRADIENT]
+
+
+@kernel
+def fit_leaves(
+    problem: Problem, leaves: np.ndarray, l2: float, learning_rate: float, nodes: np.ndarray
+) -> None:
+    """Fit one tree's values from each row's leaf, and add the tree to the problem's scores.
+
+    `nodes`, of shape (n_tasks, 2 * n_leaves, 4), must be 0. The result is in its second half.
+    """
+    for task in range(len(nodes)):
+        _fit_task(problem, task, leaves, l2, learning_rate, nodes[task])
+        _differentiate(problem, task)

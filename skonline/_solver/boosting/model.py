@@ -1,6 +1,6 @@
 """The model that scores a stream: the trees of three generations, and their corrections."""
 
-from typing import Any, Self
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -8,37 +8,64 @@ from ..jit.simd import WIDTH
 from ..tuning.log_loss import log_loss
 from .corrections import Corrections
 from .features import widened
-from .forest import Forest, export_forest, find_leaves, new_forest, restore_forest, sum_values
-from .generation import Generation
-from .schedule import LONGEST_ROUND
+from .forest import Forest, find_leaves, last_trees, new_forest, sum_values
+from .grower import Generation
 
-# In rows: the half-life of the losses that choose a lane.
+# The lane that holds the trees' own scores.
+UNCORRECTED = 0
+# The half-life, in rows, of the losses that choose a lane.
 _LANE_MEMORY = 5000.0
-# A row's scores for a task are those of the lanes, of which the first is uncorrected, then this.
-UNCORRECTED, TWIN = 0, WIDTH
+# A new generation starts from this many earlier ones, at this share of their values.
+_KEPT_GENERATIONS, _KEPT_SHARE = 2, 0.6
 
 
-class Model:
-    """The forest and the intercept have two outputs for each task: its own, then its twin's."""
+class CorrectedForest:
+    """Trees, an intercept, and what the rows since they were grown have added to their leaves.
 
-    def __init__(self, tasks: np.ndarray, depth: int) -> None:
-        self.tasks = tasks
-        self.lane_losses = np.zeros(WIDTH)
-        self._start(new_forest(2 * len(tasks), 0, depth), np.zeros(2 * len(tasks)), 0)
-        self.expect(np.zeros(tasks.max() + 1))
+    Attributes
+    ----------
+    intercept : ndarray of shape (n_tasks,)
+    sizes : list of int
+        The number of trees of each generation in `forest`, the oldest first.
+    hessians : ndarray of shape (n_tasks, n_corrected, n_leaves)
+        How sure each leaf of the last trees was when it was grown.
+    corrections : Corrections or None
+        They are large, so they are made only when the first row comes to be learnt.
+    lane_losses : ndarray of shape (WIDTH,)
+        The recent log loss of each lane of the corrections.
+    """
 
-    def _start(self, forest: Forest, intercept: np.ndarray, n_newest: int) -> None:
-        hessians = np.zeros((len(self.tasks), n_newest, forest.values.shape[-1]))
-        self.switch_to(Generation(forest, intercept, hessians))
+    stored: ClassVar[tuple[str, ...]] = (
+        "forest",
+        "intercept",
+        "sizes",
+        "hessians",
+        "corrections",
+        "lane_losses",
+    )
+    forest: Forest
+    corrections: Corrections | None
 
-    def expect(self, class_counts: np.ndarray) -> None:
-        """Until there are trees, score by the classes' rates. In doubt, a class is rare."""
+    def __init__(self, tasks: np.ndarray) -> None:
+        self.tasks, self.lane_losses = tasks, np.zeros(WIDTH)
+        self.forest, self.hessians = new_forest(len(tasks), 0, 1), np.zeros((len(tasks), 0, 2))
+        self.sizes: list[int] = []
+        self.corrections = None
+        self.intercept = self.log_odds(np.zeros(tasks.max() + 1))
+
+    def log_odds(self, class_counts: np.ndarray) -> np.ndarray:
+        """Return the intercept of a model without trees. In doubt, a class is rare."""
         hits = class_counts[self.tasks]
-        self.intercept = np.log((hits + 0.5) / (class_counts.sum() - hits + 1.0)).repeat(2)
+        return np.log((hits + 0.5) / (class_counts.sum() - hits + 1.0))
 
-    def switch_to(self, generation: Generation) -> None:
-        self.corrections = Corrections(self.tasks, generation.hessians, LONGEST_ROUND)
-        self.forest, self.intercept = generation.forest, generation.intercept
+    def kept_trees(self) -> Forest:
+        """Return the trees that the next generation starts from."""
+        return last_trees(self.forest, sum(self.sizes[-_KEPT_GENERATIONS:]), _KEPT_SHARE)
+
+    def switch_to(self, generation: Generation, n_corrected: int) -> None:
+        self.forest, self.intercept, hessians = generation
+        self.sizes = [*self.sizes[-_KEPT_GENERATIONS:], hessians.shape[1]]
+        self.hessians, self.corrections = hessians[:, -n_corrected:].copy(), None
 
     @property
     def has_trees(self) -> bool:
@@ -49,68 +76,55 @@ class Model:
         """The lane that predicts."""
         return int(self.lane_losses.argmin())
 
-    def learn(self, features: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> np.ndarray:
-        """Correct the leaves. Return the rows' scores from before, by task, kind and row."""
-        leaves = find_leaves(self.forest, features)
-        scores = sum_values(self.forest, leaves) + self.intercept[:, None]
-        corrected = self.corrections.learn(scores[::2], leaves, labels, costs)
-        return np.concatenate([corrected, scores[1::2, None]], axis=1)
+    def _started_corrections(self) -> Corrections:
+        if self.corrections is None:
+            self.corrections = Corrections(self.tasks, *self.hessians.shape[1:])
+            self.corrections.narrow(self.hessians)
+        return self.corrections
 
-    def judge_lanes(self, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> None:
-        losses = log_loss(scores[:, :WIDTH], positive[:, None]) * weights
+    def score(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return the uncorrected scores (n_tasks, n_rows) and the leaves (n_trees, n_rows)."""
+        leaves = find_leaves(self.forest, features)
+        return sum_values(self.forest, leaves) + self.intercept[:, None], leaves
+
+    def learn(self, features: np.ndarray, labels: np.ndarray, costs: np.ndarray) -> np.ndarray:
+        """Correct the leaves. Return the scores from before, of shape (n_tasks, WIDTH, n_rows)."""
+        return self._started_corrections().learn(*self.score(features), labels, costs)
+
+    def compare_lanes(self, scores: np.ndarray, positive: np.ndarray, weights: np.ndarray) -> None:
+        losses = log_loss(scores, positive[:, None]) * weights
         self.lane_losses *= 0.5 ** (len(weights) / _LANE_MEMORY)
         self.lane_losses += losses.sum(axis=(0, 2))
 
     def folded(self, scales: np.ndarray, offsets: np.ndarray) -> tuple[Forest, np.ndarray]:
         """Return plain trees and an intercept that give each task's scale · score + offset."""
-        of_leaves, of_intercept = self.corrections.of_lane(self.lane)
-        values = self.forest.values[::2].copy()
-        values[:, values.shape[1] - self.corrections.n_trees :] += of_leaves
+        values, intercept = self.forest.values.copy(), self.intercept
+        if self.corrections is not None:
+            of_leaves, of_intercept = self.corrections.of_lane(self.lane)
+            values[:, values.shape[1] - self.corrections.n_trees :] += of_leaves
+            intercept = intercept + of_intercept
         values *= scales[:, None, None]
-        intercept = scales * (self.intercept[::2] + of_intercept) + offsets
-        return self.forest._replace(values=values), intercept
-
-    def move_features(self, places: np.ndarray) -> None:
-        # A level without a test names feature 0, which may not have existed.
-        moved = np.append(places, np.uint32(0))[self.forest.features]
-        self.forest = self.forest._replace(features=moved)
+        return self.forest._replace(values=values), scales * intercept + offsets
 
     def by_new_task(
         self, array: np.ndarray, positions: np.ndarray, n_classes: int, fill: float
     ) -> np.ndarray:
-        """Spread log-odds, by task first, over more classes. Class k becomes ``positions[k]``."""
+        """Spread log-odds over more classes, along the first axis. Class k is ``positions[k]``."""
         if len(self.tasks) == 1:  # The other class's are their negation.
             array = np.concatenate([array, -array] if self.tasks[0] == 0 else [-array, array])
         return widened(array, positions, n_classes, fill)
 
     def with_classes(self, positions: np.ndarray, n_classes: int, log_odds: float) -> Self:
         """Return a copy in which each new class has these log-odds for every row."""
-
-        def by_new_output(array: np.ndarray, fill: float) -> np.ndarray:
-            pairs = array.reshape(len(self.tasks), 2, *array.shape[1:])
-            return np.concatenate(self.by_new_task(pairs, positions, n_classes, fill))
-
-        new = type(self)(np.arange(n_classes, dtype=np.int64), self.forest.features.shape[1])
-        forest = self.forest._replace(values=by_new_output(self.forest.values, 0.0))
-        new._start(forest, by_new_output(self.intercept, log_odds), self.corrections.n_trees)
+        new = type(self)(np.arange(n_classes, dtype=np.int64))
+        values = self.by_new_task(self.forest.values, positions, n_classes, 0.0)
+        new.forest, new.sizes = self.forest._replace(values=values), self.sizes
+        new.intercept = self.by_new_task(self.intercept, positions, n_classes, log_odds)
+        new.hessians = np.abs(self.by_new_task(self.hessians, positions, n_classes, 0.0))
         new.lane_losses[:] = self.lane_losses
-        for (mean, variance), (old_mean, old_variance) in zip(
-            new.corrections.learnt(), self.corrections.learnt(), strict=True
-        ):
-            mean[:] = self.by_new_task(old_mean, positions, n_classes, 0.0)
-            variance[positions] = old_variance
+        if self.corrections is not None:
+            beliefs = new._started_corrections().learnt(), self.corrections.learnt()
+            for (mean, variance), (old_mean, old_variance) in zip(*beliefs, strict=True):
+                mean[:] = self.by_new_task(old_mean, positions, n_classes, 0.0)
+                variance[positions] = old_variance
         return new
-
-    def export(self) -> dict[str, Any]:
-        return {
-            "forest": export_forest(self.forest),
-            "intercept": self.intercept.copy(),
-            "corrections": self.corrections.export(),
-            "lane_losses": self.lane_losses.copy(),
-        }
-
-    def restore(self, exported: dict[str, Any]) -> None:
-        forest, corrections = restore_forest(exported["forest"]), exported["corrections"]
-        self._start(forest, exported["intercept"].copy(), corrections["n_trees"])
-        self.corrections.restore(corrections)
-        self.lane_losses[:] = exported["lane_losses"]

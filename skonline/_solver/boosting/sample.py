@@ -5,19 +5,19 @@ priority are kept. If τ is the highest that was dropped, a kept row stands for 
 sum over the sample is then unbiased (Duffield, Lund and Thorup, arXiv:cs/0509026).
 """
 
-from collections.abc import Generator
-from typing import Any
+from typing import ClassVar
 
 import numpy as np
 
-from .categories import MISSING
-from .features import Layout, widened
+from .features import widened
 
 Columns = dict[str, np.ndarray]
 
 
 class RowStore:
     """Named arrays whose last axis runs over rows, with room to add more."""
+
+    stored: ClassVar[tuple[str, ...]] = ("arrays",)
 
     def __init__(self) -> None:
         self._arrays: Columns = {}
@@ -27,14 +27,28 @@ class RowStore:
         """Return a view of the rows in use."""
         return self._arrays[name][..., : self.size]
 
-    def views(self) -> Columns:
+    def __setitem__(self, name: str, array: np.ndarray) -> None:
+        """Replace an array by one that may differ in its first axis."""
+        capacity = len(self._arrays["labels"])
+        self._arrays[name] = np.empty((*array.shape[:-1], capacity), array.dtype)
+        self[name][...] = array
+
+    @property
+    def arrays(self) -> Columns:
+        """Views of the rows in use."""
         return {name: self[name] for name in self._arrays}
+
+    @arrays.setter
+    def arrays(self, arrays: Columns) -> None:
+        self.clear()
+        if arrays:
+            self.append(arrays, 0)
 
     def append(self, rows: Columns, most: int) -> None:
         """Add rows. `most` is how many there may ever be, to the caller's knowledge."""
         stop = self.size + len(rows["labels"])
         if not self._arrays or stop > len(self._arrays["labels"]):
-            capacity, old = max(stop, min(4 * stop, most)), self.views()
+            capacity, old = max(stop, min(4 * stop, most)), self.arrays
             arrays = {
                 k: np.empty((*new.shape[:-1], capacity), new.dtype) for k, new in rows.items()
             }
@@ -56,33 +70,34 @@ class RowStore:
     def clear(self) -> None:
         self._arrays, self.size = {}, 0
 
-    def widen(self, name: str, places: np.ndarray, length: int) -> None:
-        """Give "features" or "slots" new entries, which are missing in all rows so far."""
+    def widen(self, name: str, places: np.ndarray, length: int, fill: float) -> None:
+        """Spread an array's first axis over these places, with `fill` at the others."""
         if self._arrays:
-            fill = np.nan if name == "features" else MISSING
-            self._arrays[name] = widened(self._arrays[name], places, length, fill)
-
-    def export(self) -> dict[str, Any]:
-        return {name: view.copy() for name, view in self.views().items()}
-
-    def restore(self, exported: dict[str, Any]) -> None:
-        self.clear()
-        if exported:
-            self.append(exported, 0)
+            self[name] = widened(self[name], places, length, fill)
 
 
 class Sample:
-    """Its rows have "features", "slots", "labels", "weights", "importances", "priorities" and
-    "times": their numbers in the stream.
+    """The rows of highest priority.
+
+    Attributes
+    ----------
+    rows : RowStore
+        It has "features" of shape (n_features, n_rows), "digests" of shape (n_categories, n_rows),
+        "residuals" of shape (n_tasks, n_rows), and for each row its "labels", "weights",
+        "importances", "priorities" and "times", which is its number in the stream.
+    threshold : float
+        The highest priority that was dropped, τ.
     """
+
+    stored: ClassVar[tuple[str, ...]] = ("rows", "threshold")
 
     def __init__(self, max_size: int) -> None:
         self.max_size, self.rows = max_size, RowStore()
-        self.threshold = 0.0  # τ
+        self.threshold = 0.0
 
     @property
     def _room(self) -> int:
-        """Rows gather beyond the size, so that the lowest need not be found for each."""
+        """The most rows that are held. The spare eighth saves a trim after every round."""
         return self.max_size + self.max_size // 8
 
     def offer(self, rows: Columns) -> None:
@@ -96,7 +111,7 @@ class Sample:
         """Become the sample of both streams, exactly."""
         self.threshold = max(self.threshold, other.threshold)
         if other.rows.size:
-            self.offer(other.rows.views())
+            self.offer(other.rows.arrays)
 
     def trim(self, floor: float = 0.0) -> None:
         """Keep the `max_size` rows of highest priority, and none that is not above `floor`."""
@@ -109,26 +124,6 @@ class Sample:
     def weights(self) -> np.ndarray:
         """Return the weight that each row stands for, after `trim`."""
         return np.maximum(self.rows["weights"], self.threshold / self.rows["importances"])
-
-    def features(self, layout: Layout, pins: np.ndarray) -> Generator[int, None, np.ndarray]:
-        """Return the rows' features, with pinned categories at their pins. Yields 0 on the way."""
-        stored, slots = self.rows["features"], self.rows["slots"]
-        if not len(slots):
-            return stored
-        features = np.empty(stored.shape)
-        for feature in range(len(features)):
-            features[feature] = stored[feature]
-            if feature >= layout.first_statistic:
-                part, place = divmod(feature - layout.first_statistic, len(slots))
-                pinned = pins[slots[place], part]
-                np.copyto(features[feature], pinned, where=~np.isnan(pinned))
-            yield 0
-        return features
-
-    def move_slots(self, moves: np.ndarray) -> None:
-        """Follow the categories to their new slots."""
-        if self.rows.size:
-            self.rows["slots"][:] = moves[self.rows["slots"]]
 
     def decay(self, factor: float) -> None:
         if self.rows.size:
@@ -151,16 +146,9 @@ class Sample:
         self.threshold = 0.0
         return factor
 
-    def export(self, with_rows: bool = True) -> dict[str, Any]:
-        return {"rows": self.rows.export() if with_rows else {}, "threshold": self.threshold}
-
-    def restore(self, exported: dict[str, Any]) -> None:
-        self.rows.restore(exported["rows"])
-        self.threshold = exported["threshold"]
-
 
 def importances(errors: np.ndarray, labels: np.ndarray, class_totals: np.ndarray) -> np.ndarray:
-    """Return how much rows have to teach, from their |p − y| by task and row.
+    """Return how informative rows are, from their |y − p| of shape (n_tasks, n_rows).
 
     A row of a rare class is always worth keeping. An easy row of a common class keeps a small
     chance, as a later model may find it hard.

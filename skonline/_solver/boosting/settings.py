@@ -1,32 +1,93 @@
-"""What shapes a boosted model."""
+"""What shapes a boosted model, how large it grows on its data, and how large it could grow."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
+from ..jit.simd import WIDTH
 from ..tuning.threshold import TuningSettings
+from .categories import most_keys
+
+# Each "auto" is within these bounds.
+_FEWEST_TREES, _MOST_TREES = 100, 100
+_LOWEST_RATE, _HIGHEST_RATE = 0.12, 0.25
+_FEWEST_SAMPLES, _MOST_SAMPLES = 50_000, 150_000
+# Up to this many sampled rows outside the commonest class, trees are few and their steps short.
+_FEW_RARE_ROWS = 4000
+# A sample of more than the fewest rows may have this many cells, with a column for each class.
+_SAMPLE_CELLS = 4_000_000
+# A draft has this fraction of the trees, which take longer steps.
+_DRAFT_SHARE = 0.25
+# Leaves are corrected in this many trees, counted once for each task, or in the fewest.
+_CORRECTED, _FEWEST_CORRECTED = 800, 16
+
+
+class Capacity(NamedTuple):
+    """The size of one generation."""
+
+    n_trees: int
+    depth: int
+    learning_rate: float
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class BoostSettings:
+    """The estimator's parameters, with None for "auto"."""
+
     n_classes: int = field(compare=False)
     seed: int = field(compare=False)
-    n_trees: int
+    n_trees: int | None
     max_depth: int
-    learning_rate: float
-    max_samples: int
+    learning_rate: float | None
+    max_samples: int | None
     half_life: float | None
-    categorical: list[str] | None  # as given, to notice a change
+    # These two are as the user gave them, and serve only to notice a change.
+    categorical: list[str]
+    text: list[str]
     tuning: TuningSettings
 
     @property
-    def generation_size(self) -> int:
-        """Many classes take turns to choose the tests, and so need more trees."""
-        return self.n_trees * (1 if self.n_classes == 2 else 3)
-
-    @property
-    def positive_class(self) -> np.ndarray:
-        """By task. Two classes make one task; more make one each, against the rest."""
+    def tasks(self) -> np.ndarray:
+        """Each task's positive class. Two classes make one task; more make one each."""
         if self.n_classes == 2:
             return np.array([self.tuning.scored_class], np.int64)
         return np.arange(self.n_classes, dtype=np.int64)
+
+    def sample_size(self, n_columns: int) -> int:
+        """Return the most rows in the sample of a table this wide."""
+        affordable = _SAMPLE_CELLS // (max(1, n_columns) * len(self.tasks))
+        return self.max_samples or min(max(affordable, _FEWEST_SAMPLES), _MOST_SAMPLES)
+
+    def _generation_size(self, n_trees: int) -> int:
+        # Many classes take turns to choose the splits, and so need more trees.
+        return (self.n_trees or n_trees) * (1 if self.n_classes == 2 else 3)
+
+    def capacity(self, class_rows: np.ndarray, is_draft: bool) -> Capacity:
+        """Return the size of a generation, for a sample with this many rows of each class."""
+        n_rows = int(class_rows.sum())
+        growth = max(1.0, (n_rows - class_rows.max()) / len(self.tasks) / _FEW_RARE_ROWS) ** 0.5
+        n_trees = self._generation_size(min(int(_FEWEST_TREES * growth), _MOST_TREES))
+        rate = self.learning_rate or min(_LOWEST_RATE * growth, _HIGHEST_RATE)
+        # A tree has at most one leaf for every four rows, and one value for each row.
+        depth = min(self.max_depth, max(1, (n_rows // max(4, self.n_classes)).bit_length() - 1))
+        if is_draft:
+            n_trees, rate = 1 + int(_DRAFT_SHARE * n_trees), min(2.0 * rate, 1.0)
+        return Capacity(n_trees, depth, rate)
+
+    @property
+    def n_corrected(self) -> int:
+        """The most trees whose leaves are corrected between generations."""
+        affordable = max(_CORRECTED // len(self.tasks), _FEWEST_CORRECTED)
+        return min(self.n_trees or _FEWEST_TREES, affordable)
+
+    def peak_bytes(self, n_columns: int, n_features: int) -> dict[str, int]:
+        """Return a bound on each part's memory, at the moment when a generation is complete."""
+        n_tasks = len(self.tasks)
+        # A row has features with room to spare, their copy and bins, and derivatives of its scores.
+        row = 19 * n_features + 96 * n_tasks + 80
+        # Old and new corrections have two lane arrays each, and three generations a few copies.
+        values = 4 * WIDTH * self.n_corrected + 12 * self._generation_size(_MOST_TREES)
+        tables = 36 * self.n_classes * most_keys(self.n_classes)
+        trees = (8 * n_tasks * values << self.max_depth) + tables
+        return {"sample": self.sample_size(n_columns) * row, "trees": trees}

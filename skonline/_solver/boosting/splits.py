@@ -1,4 +1,4 @@
-"""Choosing the tests of one oblivious tree, from histograms of gradients and hessians.
+"""Choosing the splits of one oblivious tree, from histograms of gradients and hessians.
 
 A row's gradient and hessian are rounded to integers and packed into the two halves of one int64,
 so that adding the row to a histogram is one instruction (as in LightGBM's quantized training).
@@ -13,12 +13,12 @@ from .binning import N_BINS
 
 # What the rounded |gradients| add up to: neither half of a sum can then overflow.
 _FULL_SCALE = float(1 << 30)
-# A test must gain more than the rounding of single precision could.
+# A split must gain more than the rounding of single precision could.
 _LEAST_GAIN = 1e-5
 
 
 class Subsample(NamedTuple):
-    """The rows that choose a tree's tests. The caller keeps the size."""
+    """The rows that choose a tree's splits. Only as many entries count as `draw_rows` returned."""
 
     rows: np.ndarray
     packed: np.ndarray  # gradient << 32 | hessian, both over the chance of being drawn
@@ -26,12 +26,12 @@ class Subsample(NamedTuple):
 
 
 class Histograms(NamedTuple):
-    pair: np.ndarray  # for two features at a time: by leaf and bin, flat
-    gains: np.ndarray  # by edge
+    pair: np.ndarray  # of shape (2, n_leaves * N_BINS): two features are summed in one pass
+    gains: np.ndarray  # of shape (N_BINS,): the score of a split at each edge
 
 
-class Tests(NamedTuple):
-    """By level. A row goes right if its bin is above the edge's number."""
+class Splits(NamedTuple):
+    """Arrays of shape (depth,). A row goes right if its bin is above the edge's number."""
 
     features: np.ndarray
     edges: np.ndarray
@@ -43,8 +43,8 @@ def new_subsample(n_rows: int) -> Subsample:
     return Subsample(rows, np.empty(n_rows, np.int64), offsets)
 
 
-def new_tests(depth: int) -> Tests:
-    return Tests(np.empty(depth, np.int64), np.empty(depth, np.int64), np.empty(depth))
+def new_splits(depth: int) -> Splits:
+    return Splits(np.empty(depth, np.int64), np.empty(depth, np.int64), np.empty(depth))
 
 
 def new_histograms(depth: int) -> Histograms:
@@ -103,9 +103,9 @@ def _score_edges(
 ) -> None:
     """Sum G²/(H + λ) over both sides of each edge in all leaves, and empty the histogram.
 
-    The entry after the last edge has no rows on its right: it is the score without a test.
+    The entry after the last edge has no rows on its right: it is the score without a split.
     """
-    # Whole vectors, as a remainder would be scalar.
+    # The bins are rounded up to whole vectors, because a remainder would run as scalar code.
     n_bins = np.uint64((n_edges + 8) & ~7)
     for edge in range(n_bins):
         gains[edge] = 0.0
@@ -124,7 +124,7 @@ def _score_edges(
 
 
 @kernel
-def choose_tests(
+def choose_splits(
     bins: np.ndarray,
     n_edges: np.ndarray,
     candidates: np.ndarray,
@@ -133,32 +133,33 @@ def choose_tests(
     scale: float,
     l2: float,
     histograms: Histograms,
-    tests: Tests,
+    splits: Splits,
 ) -> int:
-    """At each level, take the test of highest gain on one of that level's `candidates`.
+    """At each level, take the split of highest gain on one of that level's `candidates`.
 
-    Return the number of tests: a level at which none gains anything has none.
+    `bins` has the shape (n_features, n_rows), and `candidates` (depth, n_candidates). Return the
+    number of splits, since a level at which none gains anything is left out.
     """
     depth, n_candidates = candidates.shape
-    gains, n_tests = histograms.gains, 0
+    gains, n_splits = histograms.gains, 0
     penalty = np.float32(min(max(l2 * scale, 1.0), _FULL_SCALE))
     for level in range(depth):
-        n_leaves, best_feature, best_edge, best_gain = 1 << n_tests, 0, 0, 0.0
+        n_leaves, best_feature, best_edge, best_gain = 1 << n_splits, 0, 0, 0.0
         for k in range(0, n_candidates, 2):
             pair = candidates[level, k], candidates[level, min(k + 1, n_candidates - 1)]
             _fill(bins[pair[0]], bins[pair[1]], drawn, size, histograms.pair)
             for side in range(2):
                 feature = pair[side]
                 _score_edges(histograms.pair[side], n_leaves, n_edges[feature], penalty, gains)
-                untested = gains[n_edges[feature]] * (1.0 + _LEAST_GAIN)
+                unsplit = gains[n_edges[feature]] * (1.0 + _LEAST_GAIN)
                 for edge in range(n_edges[feature]):
-                    if gains[edge] - untested > best_gain:
-                        best_feature, best_edge, best_gain = feature, edge, gains[edge] - untested
+                    if gains[edge] - unsplit > best_gain:
+                        best_feature, best_edge, best_gain = feature, edge, gains[edge] - unsplit
         if best_gain > 0.0:
-            tests.features[n_tests], tests.edges[n_tests] = best_feature, best_edge
-            tests.gains[n_tests] = best_gain / scale
+            splits.features[n_splits], splits.edges[n_splits] = best_feature, best_edge
+            splits.gains[n_splits] = best_gain / scale
             column, step = bins[best_feature], np.uint32(n_leaves * N_BINS)
             for k in range(np.uint64(size)):
                 drawn.offsets[k] += step * np.uint32(column[drawn.rows[k]] > best_edge)
-            n_tests += 1
-    return n_tests
+            n_splits += 1
+    return n_splits
