@@ -27,7 +27,7 @@ MISSING_TEXTS = frozenset({"", "nan", "NaN", "NaT", "<NA>"})
 # By name, as pandas is no dependency.
 _MISSING_TYPES = ("NoneType", "NAType", "NaTType")
 _TIMES = (np.datetime64, np.timedelta64, datetime.date, datetime.time, datetime.timedelta)
-_PLAIN_NUMBER = re.compile(r"[+-]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]+)?|inf|infinity)", re.I)
+_PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.I)
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 

@@ -298,9 +298,11 @@ class Column:
         native = self._native
         if isinstance(native, list):
             return native
-        dtype = getattr(native, "dtype", None)
-        if isinstance(dtype, np.dtype) and (dtype.kind in "Mm" or dtype == np.float32):
-            return list(np.asarray(native))  # Python's types would not tell what they were.
+        typed = self.typed
+        if isinstance(typed, np.ndarray) and (
+            typed.dtype.kind in "Mm" or typed.dtype == np.float32
+        ):
+            return list(typed)  # Python's own types would not tell what they were.
         if hasattr(native, "tolist"):
             return native.tolist()
         return list(native) if self._series is None else self._series.to_list()
@@ -399,20 +401,22 @@ class Source:
         matrix = self._X if isinstance(self._X, np.ndarray) else whole_matrix(self._X)
         return matrix if isinstance(matrix, np.ndarray) and matrix.dtype.kind in NUMERIC else None
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int, as_numbers: bool = False) -> Column:
+        """Return a column. With `as_numbers` it may come from `matrix`, which is much quicker."""
         if position not in self._columns:
-            self._columns[position] = Column(self._native_column(position))
+            self._columns[position] = Column(self._native_column(position, as_numbers))
         return self._columns[position]
 
-    def _native_column(self, position: int) -> Any:
+    def _native_column(self, position: int, as_numbers: bool) -> Any:
         X = self._X
         if isinstance(X, np.ndarray):
             return X[:, position]
         if isinstance(X, list | tuple) and self.names:
             return [row.get(self.names[position]) for row in X]
-        # Taking a column from a frame is slow, but only the frame has long integers unrounded.
-        if self.matrix is not None and not (np.abs(self.matrix[:, position]) >= INEXACT).any():
-            return self.matrix[:, position]
+        if as_numbers and self.matrix is not None:
+            numbers = self.matrix[:, position]
+            if not (np.abs(numbers) >= INEXACT).any():  # Else it may have rounded long integers.
+                return numbers
         return self._native_columns[position]
 
     @cached_property

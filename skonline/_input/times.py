@@ -160,6 +160,8 @@ def number_or_duration(cell: Any) -> float:
 
 def kind_of_time(text: str) -> str | None:
     """Return DATE or DURATION if text spells one in a standard way, and else None."""
+    if text.rstrip().endswith("days"):  # It may stand among categories such as "1 month".
+        return None
     with suppress(ValueError):
         if _ISO_DAY.match(text.strip()):
             as_moment(text)

@@ -3,6 +3,7 @@
 import datetime as dt
 import io
 import json
+from dataclasses import replace
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
@@ -214,6 +215,7 @@ def test_ambiguous_text_is_refused_with_the_way_out(cell, before):
     [
         ["10.100.200.100"],
         ["may"],
+        ["on delivery", "30 days"],
         ["555-1234"],
         ["16 GB", "32 GB"],
         ["10.12.13", "1.2.3"],
@@ -316,6 +318,22 @@ def test_what_pandas_writes_as_text_has_the_same_numbers(cells):
     X = pd.DataFrame({"c": cells, "d": 1})
     as_text = pd.read_csv(io.StringIO(X.to_csv(index=False)), dtype=str)
     assert_array_equal(learn(as_text).numbers, learn(X).numbers)
+
+
+def test_days_may_stand_among_categories():
+    table = learn(column("7 days", "1 month"))
+    assert table.keys == [["7 days", "1 month"]]
+    assert_array_equal(table.numbers[:, 0], [7 * 86_400, NAN])
+
+
+def test_a_lenient_schema_folds_codes_and_ignores_zones():
+    schema = replace(Schema.start(["c", "d", "e"], 3, ["c"]), lenient=True)
+    zoned = [NOON.replace(tzinfo=ZoneInfo(zone)) for zone in ("Asia/Tokyo", "UTC")] * 2
+    rows = {"c": ["2.10", "2.1", "k7Qb", "K7QB"], "d": zoned, "e": [dt.timedelta(0, 1), 1, 1, 1]}
+    table = learn(pd.DataFrame(rows), schema)
+    assert table.keys == [["2.1", "k7qb"]]
+    assert_array_equal(table.numbers[:, 1:], [[SECONDS, 1]] * 4)
+    assert learn(pd.DataFrame({"c": [True], "d": NAN, "e": 1.5}), schema).keys == [["true"]]
 
 
 def test_mostly_dates_among_other_text_are_refused():

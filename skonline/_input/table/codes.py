@@ -8,6 +8,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Callable
+from contextlib import suppress
 from hashlib import blake2b
 from typing import Any
 
@@ -25,7 +26,7 @@ from skonline._input.cells import (
 )
 from skonline._input.frames import Column
 from skonline._input.table.misread import is_ambiguous
-from skonline._input.times import clock_seconds
+from skonline._input.times import clock_seconds, duration_seconds
 
 _DIGIT = re.compile(r"\d")
 # No exponent: "12e3" is more often a code than 12000.
@@ -143,6 +144,8 @@ def number_among_codes(cell: Any) -> float:
     except ValueError:
         if not isinstance(cell, str) or is_ambiguous(cell.strip()):
             raise
+        with suppress(ValueError):  # pandas writes durations of whole days as "7 days".
+            return duration_seconds(cell) if " days" in cell else math.nan
         return math.nan
     if abs(number) > MAX_MAGNITUDE and isinstance(cell, str) and "inf" not in cell.lower():
         return math.nan

@@ -19,12 +19,11 @@ from skonline._input.cells import (
     EMPTY,
     INEXACT,
     NUMBER,
-    as_number,
     kind_of,
 )
 from skonline._input.frames import Column, Source, ZonedDates
 from skonline._input.table import misread
-from skonline._input.table.codes import is_code_like, is_rounded, spelling
+from skonline._input.table.codes import is_code_like, is_rounded, number_among_codes, spelling
 from skonline._input.table.schema import BOTH, FEW, TEXT, Evidence, Opening, Schema
 from skonline._input.times import kind_of_time
 from skonline._solver.jit import kernel
@@ -242,7 +241,7 @@ def _kind_or_none(cell: Any) -> str | None:
 
 def _is_plain_number(text: str) -> bool:
     with suppress(ValueError):
-        return not math.isnan(as_number(text))
+        return not math.isnan(number_among_codes(text))
     return False
 
 

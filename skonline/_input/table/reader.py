@@ -169,12 +169,12 @@ class _ChunkReader:
                 survey.take_zone(column, zone)
         for column in schema.categories:
             if schema.evidence[column] is not None:
-                survey.take_text(column, *source.column(column).distinct, self._keys_of(column))
+                survey.take_text(column, *self._column(column).distinct, self._keys_of(column))
         self._schema = schema = survey.schema
         numbers = self._numbers(may_be_codes=schema.familiar)
         survey.take_numbers(numbers, source)
         for column in schema.floats_as_text:
-            survey.take_spellings(column, source.column(column))
+            survey.take_spellings(column, self._column(column))
         self._schema = schema = survey.schema
         for column, (row, refusal) in self._text_among_numbers.items():
             if (CATEGORY, column) not in survey.since or row < survey.since[CATEGORY, column].row:
@@ -192,7 +192,7 @@ class _ChunkReader:
         codes = np.empty((len(numbers), len(schema.categories)), np.int32, order="F")
         all_keys, all_cells, all_distinct, texts = [], [], [], []
         for place, column in enumerate(schema.categories):
-            positions, distinct = self._source.column(column).distinct
+            positions, distinct = self._column(column).distinct
             codes[:, place], keys, cells = merge_spellings(
                 positions, distinct, self._keys_of(column)
             )
@@ -201,23 +201,26 @@ class _ChunkReader:
             all_distinct.append(distinct)
         for column in schema.texts:
             found = [*self._read_distinct(column, text_of), ""]
-            texts.append([found[k] for k in self._source.column(column).distinct[0].tolist()])
+            texts.append([found[k] for k in self._column(column).distinct[0].tolist()])
         return Table(schema, numbers, codes, all_keys, all_cells, texts, since, all_distinct)
+
+    def _column(self, column: int) -> Column:
+        return self._source.column(column, as_numbers=self._schema.kinds[column] == BOTH)
 
     def _read_distinct(self, column: int, read: Callable[[Any], Any]) -> list[Any]:
         refusal = partial(_refusal, self._schema, column)
-        return read_distinct(self._source.column(column), read, refusal)
+        return read_distinct(self._column(column), read, refusal)
 
     def _keys_of(self, column: int) -> list[str]:
         if column not in self._keys:
-            cells = self._source.column(column)
+            cells = self._column(column)
             if isinstance(cells.typed, np.ndarray) and cells.typed.dtype.kind in "iu":
                 return list(map(str, cells.distinct[1]))
             self._keys[column] = self._read_distinct(column, self._schema.key_readers[column])
         return self._keys[column]
 
     def _first_zone(self, column: int, rows: NDArray[np.intp]) -> str | None:
-        cells = self._source.column(column)
+        cells = self._column(column)
         if isinstance(cells.typed, ZonedDates):
             return None if np.isnat(cells.typed.utc[rows]).all() else zone_of(cells.typed.first())
         if cells.typed is not None:
@@ -251,7 +254,7 @@ class _ChunkReader:
         return numbers
 
     def _floats(self, column: int, may_be_codes: bool) -> Any:
-        schema, cells = self._schema, self._source.column(column)
+        schema, cells = self._schema, self._column(column)
         kind, typed = schema.kinds[column], cells.typed
         if isinstance(typed, ZonedDates):
             if kind == DATE:
