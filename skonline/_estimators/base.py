@@ -13,7 +13,7 @@ from sklearn.utils import check_random_state
 
 from skonline._estimators.classifier import Classifier
 from skonline._input.caller import warn_caller
-from skonline._input.columns import column_names
+from skonline._input.columns import feature_names
 from skonline._input.targets import Classes, check_column, weighted_rows
 from skonline._persistence import loading, stamp, unstamp
 from skonline._solver.driver import Chunk, Learner, feed, feed_shared
@@ -89,7 +89,7 @@ class StreamClassifier(Classifier):
         return checked
 
     def _feature_names(self, X: Any, checked: Any) -> np.ndarray | None:
-        return column_names(X)
+        return feature_names(X)
 
     def _n_passes(self) -> int:
         return 1

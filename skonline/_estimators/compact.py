@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from skonline._estimators.classifier import NumericClassifier
 from skonline._estimators.predict_only import PredictOnlyClassifier
-from skonline._input.columns import column_names
+from skonline._input.columns import feature_names
 from skonline._persistence import stamp, stored_as, unstamp
 from skonline._solver.linear.predict import identity_readout, score_rows
 
@@ -128,7 +128,7 @@ class CompactClassifier(PredictOnlyClassifier, NumericClassifier):
         if self._names_digest is None:
             super()._check_names(X)
             return
-        names = column_names(X)
+        names = feature_names(X)
         if names is not None and sha256(_joined(names)).digest() != self._names_digest:
             raise ValueError("The feature names should match those that were passed during fit.")
 

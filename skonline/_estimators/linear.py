@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 from skonline._estimators.base import StreamClassifier, Warned
 from skonline._estimators.classifier import NumericClassifier
 from skonline._estimators.compact import CompactClassifier, dense_coef
-from skonline._input.features import Features, check_features
-from skonline._input.limits import check_limits
-from skonline._input.parameters import check_unchanged
-from skonline._input.scale import FIRST_TOLERANCE, check_scale
+from skonline._input.features import FIRST_TOLERANCE, Features, check_features, check_scale
+from skonline._input.parameters import check_limits, check_unchanged
 from skonline._input.targets import Classes
 from skonline._solver.driver import Chunk, Learner
 from skonline._solver.linear.learner import LinearLearner

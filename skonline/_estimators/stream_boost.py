@@ -13,9 +13,14 @@ from skonline._estimators.base import Warned
 from skonline._estimators.boosted import BoostedClassifier
 from skonline._estimators.compact_boost import CompactBoostClassifier
 from skonline._estimators.self_tuning import Objective, SelfTuningClassifier
-from skonline._input.limits import MAX_STARTING_BYTES
 from skonline._input.options import check_count, check_positive
-from skonline._input.parameters import check_half_life, check_run, check_size, check_unchanged
+from skonline._input.parameters import (
+    MAX_STARTING_BYTES,
+    check_half_life,
+    check_run,
+    check_size,
+    check_unchanged,
+)
 from skonline._input.table import Schema, Table, read_table
 from skonline._input.table.digests import boosting_rows
 from skonline._input.targets import Classes

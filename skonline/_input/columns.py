@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from skonline._input import frames
 from skonline._input.caller import warn_caller
+from skonline._input.frames import column_names, is_frame, text_names
 
 _MOST_LISTED = 5
 # A notebook asks every step of a model for all its names, just to show the model. Making up this
@@ -17,24 +17,24 @@ _MOST_LISTED = 5
 MAX_NUMBERED_NAMES = 1 << 20
 
 
-def column_names(X: Any) -> np.ndarray | None:
+def feature_names(X: Any) -> np.ndarray | None:
     """Return what to store as ``feature_names_in_``, or None if X's columns have no names."""
-    names = frames.text_names(frames.column_names(X)) if frames.is_frame(X) else None
+    names = text_names(column_names(X)) if is_frame(X) else None
     return None if names is None else np.array(names, object)
 
 
 def check_names(estimator: Any, X: Any) -> None:
     """Refuse a frame whose columns are not those of the fit; warn if only one side has names."""
     fitted = getattr(estimator, "feature_names_in_", None)
-    if type(X) is np.ndarray or not frames.is_frame(X):
+    if type(X) is np.ndarray or not is_frame(X):
         if fitted is None or (isinstance(X, list | tuple) and not X):
             return
         labels = []
-    elif not (labels := frames.column_names(X)):
+    elif not (labels := column_names(X)):
         return
     expected = None if fitted is None else fitted.tolist()
     if labels != expected:
-        compare_names(frames.text_names(labels), expected, type(estimator).__name__)
+        compare_names(text_names(labels), expected, type(estimator).__name__)
 
 
 def compare_names(given: Sequence[str] | None, fitted: Sequence[str] | None, owner: str) -> None:

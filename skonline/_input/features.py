@@ -7,14 +7,24 @@ import numpy as np
 from scipy.sparse import issparse
 from sklearn.utils import check_array
 
+from skonline._input.caller import warn_caller
 from skonline._input.cells import MAX_MAGNITUDE, NUMERIC, as_float, as_floats, describe, is_number
 from skonline._input.frames import as_array, column_names, columns_of, is_frame, whole_matrix
 from skonline._input.sparse import check_sparse
 from skonline._solver.linear.data.rows import canonical
 from skonline._solver.scans import magnitudes
 
+# Without a full covariance, such a column takes most of each step from columns near 1.
+FIRST_TOLERANCE = 1e4
+# With it, scale does not matter, but a row this much larger than the usual pins the weights down.
+_OUTLIER_RATIO = 1e6
+_NEVER_USUAL = 1e20
+_QUIET_RATIO = 1e3
+
 
 class Features(NamedTuple):
+    """X once it has been checked."""
+
     matrix: Any  # 2-D and numeric: an array, or CSR with sorted indices and no duplicates
     peak: float  # the largest magnitude in it
     zero_free: bool  # whether it is known to store no 0
@@ -38,10 +48,44 @@ def check_features(X: Any) -> Features:
     return Features(matrix, peak, zero_free)
 
 
-def cell_name(X: Any, row: int, column: int) -> str:
+def _cell_name(X: Any, row: int, column: int) -> str:
     """Say where a cell is: rows by position from 0, columns by name if they have one."""
     label = column_names(X)[column] if is_frame(X) else column
     return f"row {row}, column {repr(str(label)) if isinstance(label, str) else label}"
+
+
+def check_scale(
+    X: Any, features: Features, rows: np.ndarray, covariance: str, tolerance: float
+) -> float:
+    """Warn of a value in these rows that is valid, but so large that it spoils a unit prior.
+
+    Magnitudes up to `tolerance` are not looked at. Return its value for the next chunk.
+    """
+    if features.peak <= tolerance:
+        return tolerance
+    matrix = features.matrix
+    highest, lowest = matrix.max(axis=1), matrix.min(axis=1)
+    if issparse(matrix):
+        highest, lowest = highest.toarray().ravel(), lowest.toarray().ravel()
+    peaks = np.maximum(highest.astype(float), -lowest.astype(float))[rows]
+    row, peak = int(rows[peaks.argmax()]), float(peaks.max())
+    if peak <= tolerance:
+        return tolerance
+    if covariance in ("full", "block"):
+        usual = max(float(np.median(peaks[peaks > 0])), 1.0)
+        if peak <= (limit := min(usual * _OUTLIER_RATIO, _NEVER_USUAL)):
+            return limit
+        advice = "One such row can spoil the model for good: clip or drop it, or use prior='auto'."
+    else:
+        advice = (
+            f"With covariance={covariance!r}, such a column drowns the others and one such row can "
+            "freeze the model. Scale or clip the column, or use prior='auto' and covariance='auto'."
+        )
+    values = matrix[[row]].toarray()[0] if issparse(matrix) else matrix[row]
+    where = _cell_name(X, row, int(np.abs(values.astype(float)).argmax()))
+    message = f"X holds a magnitude of {peak:.3g} in {where}, which is far out of scale. {advice}"
+    warn_caller(message)
+    return peak * _QUIET_RATIO
 
 
 def _magnitudes(values: np.ndarray) -> tuple[float, bool]:
@@ -69,7 +113,7 @@ def _locate(matrix: Any, marks: np.ndarray) -> tuple[int, int]:
 
 
 def _bad_cell(X: Any, row: int, column: int, cell: Any) -> Exception:
-    where = cell_name(X, row, column)
+    where = _cell_name(X, row, column)
     if isinstance(cell, dict | list | tuple | set):  # scikit-learn's checks want this type.
         return TypeError(
             f"Input X contains a {type(cell).__name__} in {where}. Each cell of the argument must "

@@ -11,6 +11,8 @@ import numpy as np
 from skonline._input.cells import as_float
 from skonline._input.options import check_count, check_flag, check_option, check_positive
 from skonline._input.targets import Classes
+from skonline._solver.linear.learner import LinearLearner
+from skonline._solver.linear.settings import LinearSettings
 
 # A row costs the square of the width under the full covariance.
 _WIDEST_FULL = 256
@@ -19,6 +21,16 @@ _LARGEST = 1e100
 _LARGEST_COUNT = 1 << 53
 _PARAMETER_BEHIND = {"parameter": "objective"}
 _FOLLOWS = {"tune_offsets": " (on 'auto' it follows class_weight)"}
+
+MAX_FEATURES = 1 << 28
+MAX_STARTING_BYTES = 4 << 30
+
+_WAYS_OUT = {
+    "covariance": "Use covariance='diagonal', or set a smaller max_features where there is one.",
+    "columns": "Without feature_groups, only the features that occur take memory.",
+    "places": "Lower max_features or n_costs.",
+    "tuning": "Lower n_costs, or join the rarest classes.",
+}
 
 
 def check_size(value: object, name: str) -> int:
@@ -83,6 +95,24 @@ def linear_settings(
         "batch_size": check_size(estimator.batch_size, "batch_size"),
         "half_life": check_half_life(estimator.half_life),
     }
+
+
+def check_limits(settings: LinearSettings, kind: type[LinearLearner]) -> None:
+    """Refuse a linear model whose state could not fit, before any of it is allocated."""
+    if settings.n_features > MAX_FEATURES:
+        raise ValueError(
+            f"X has {settings.n_features:,} features, but the limit is 2**28 = {MAX_FEATURES:,}: "
+            f"their index alone would take {4 * settings.n_features / 2**30:,.1f} GiB. Hash them "
+            "into fewer columns."
+        )
+    parts = kind.starting_bytes(settings)
+    if (total := sum(parts.values())) > MAX_STARTING_BYTES:
+        raise ValueError(
+            f"With covariance={settings.covariance!r}, {settings.n_features:,} features and "
+            f"{settings.n_classes:,} classes, the model would start at {total / 2**30:,.1f} GiB, "
+            f"but the limit is {MAX_STARTING_BYTES >> 30} GiB. "
+            + _WAYS_OUT[max(parts, key=parts.__getitem__)]
+        )
 
 
 def check_groups(groups: Any, n_features: int, max_features: int | None) -> np.ndarray | None:

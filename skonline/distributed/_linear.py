@@ -11,8 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from skonline._input.features import Features, check_features
-from skonline._input.scale import FIRST_TOLERANCE, check_scale
+from skonline._input.features import FIRST_TOLERANCE, Features, check_features, check_scale
 from skonline._solver.driver import Chunk, feed
 from skonline._solver.linear.data.scaler import NEVER
 from skonline._solver.linear.merge.change import Change, absorb, add_changes, reselect, review

@@ -12,7 +12,7 @@ from dask.delayed import Delayed, delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import ensure_dict
 
-from skonline._input.columns import column_names
+from skonline._input.columns import feature_names
 from skonline._input.scores import check_dense
 
 
@@ -112,7 +112,7 @@ def split(X: Any, y: Any, client: Any = None) -> Partitions:
     if not isinstance(X, da.Array):
         from dask.dataframe.utils import make_meta  # Needs pandas, which arrays do not.
 
-        columns, names = list(X.columns), column_names(make_meta(X))
+        columns, names = list(X.columns), feature_names(make_meta(X))
     else:
         X = _whole_rows(X)
     n_features = X.shape[1] if columns is None else len(columns)

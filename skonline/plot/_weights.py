@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import normalize
 
 from skonline.plot._common import unwrapped
-from skonline.preprocessing._names import names_of
+from skonline.preprocessing._text import names_of
 
 
 class Weights(NamedTuple):

@@ -27,7 +27,7 @@ class KeyGroup(NamedTuple):
     cells: list[Any]  # how each was first spelt
 
 
-class Entries(NamedTuple):
+class RowKeys(NamedTuple):
     """The keys of all rows, laid out as in a CSR matrix.
 
     The groups' keys are numbered one after another, and before each group's own comes a number
@@ -49,7 +49,7 @@ class _Ragged(NamedTuple):
     weights: Any
 
 
-def entries_of(table: Table, has_date: NDArray[np.bool_]) -> Entries:
+def entries_of(table: Table, has_date: NDArray[np.bool_]) -> RowKeys:
     """Return a table's entries. `has_date` is of shape (len(schema.dates), n_rows).
 
     Where ``table.since`` has a column gain a view, the keys of its earlier values are entered too,
@@ -74,14 +74,14 @@ def entries_of(table: Table, has_date: NDArray[np.bool_]) -> Entries:
     by_group = np.array(codes, np.int32).reshape(n_each, n_rows)
     dense = np.add(by_group.T, firsts[:n_each], order="C")
     if not ragged:
-        return Entries(groups, np.arange(n_rows + 1) * n_each, dense.ravel(), np.empty(0))
+        return RowKeys(groups, np.arange(n_rows + 1) * n_each, dense.ravel(), np.empty(0))
     ragged.sort(key=lambda part: part.group)
     rows = np.concatenate([np.arange(n_rows).repeat(n_each), *(np.intp(p.rows) for p in ragged)])
     numbers = [dense.ravel(), *(np.int32(p.codes) + firsts[p.group] for p in ragged)]
     weights = np.concatenate([np.ones(dense.size), *(part.weights for part in ragged)])
     order = rows.argsort(kind="stable")
     starts = np.append(0, np.bincount(rows, minlength=n_rows).cumsum())
-    return Entries(groups, starts, np.concatenate(numbers)[order], weights[order])
+    return RowKeys(groups, starts, np.concatenate(numbers)[order], weights[order])
 
 
 def _one_key_a_row(table: Table, has_date: NDArray[np.bool_]) -> tuple[list[KeyGroup], list[Any]]:

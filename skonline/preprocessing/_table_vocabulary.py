@@ -22,7 +22,7 @@ from skonline._input.table.codes import spelling
 from skonline._solver import table_rows
 from skonline._solver.linear.data.rows import canonical
 from skonline._solver.table_rows import ChunkKeys, Quotas, Ranges
-from skonline.preprocessing._table_entries import WORD, Entries, entries_of
+from skonline.preprocessing._table_entries import WORD, RowKeys, entries_of
 from skonline.preprocessing._update import Vocabulary
 
 # The places that a column gets without any sign that its keys come again: a share of all, and the
@@ -30,7 +30,7 @@ from skonline.preprocessing._update import Vocabulary
 _ALLOWED_SHARE, _LEAST_ALLOWED = 1 / 32, 64
 
 
-class Columns(NamedTuple):
+class ColumnState(NamedTuple):
     """What is known of the input columns. It is replaced as a whole, and never changed."""
 
     schema: Schema
@@ -43,7 +43,7 @@ class Encoding(NamedTuple):
 
     values: NDArray[np.float64]  # (n_columns, n_rows)
     flags: NDArray[np.int8]  # (n_columns, n_rows)
-    entries: Entries
+    entries: RowKeys
     places: NDArray[np.int32]  # (n_entries,)
     keys_before: ChunkKeys
     keys: ChunkKeys  # after the rows that were learnt
@@ -53,8 +53,8 @@ class TableChange(NamedTuple):
     """What some rows add to a `TableVocabulary`."""
 
     n_rows: int
-    before: Columns | None
-    after: Columns
+    before: ColumnState | None
+    after: ColumnState
     taken: list[tuple[int, int, str, str]]  # place, column, key and spelling
     repeated: NDArray[np.int32]  # the places whose keys have now come again
     encoding: Encoding  # of each row, as of that row
@@ -65,7 +65,7 @@ class TableVocabulary(Vocabulary):
 
     Attributes
     ----------
-    columns : Columns or None
+    columns : ColumnState or None
         None until the first row.
     place_of : list of dict
         By input column, the place of each key.
@@ -79,7 +79,7 @@ class TableVocabulary(Vocabulary):
     """
 
     stored = (*Vocabulary.stored, "columns", "place_of", "spellings", "repeated_bits", "dropped")
-    columns: Columns | None
+    columns: ColumnState | None
 
     def __init__(self, settings: dict[str, Any]) -> None:
         super().__init__(settings)
@@ -102,7 +102,7 @@ class TableVocabulary(Vocabulary):
         self.repeated[: len(repeated)] = repeated
 
     @property
-    def _known(self) -> Columns:
+    def _known(self) -> ColumnState:
         assert self.columns is not None
         return self.columns
 
@@ -133,7 +133,7 @@ class TableVocabulary(Vocabulary):
         else:
             ranges = Ranges(*(array.copy() for array in self.columns.ranges))
             quotas = Quotas(*(array.copy() for array in self.columns.quotas))
-        after, learnt = Columns(chunk.schema, ranges, quotas), np.zeros(chunk.n_rows, bool)
+        after, learnt = ColumnState(chunk.schema, ranges, quotas), np.zeros(chunk.n_rows, bool)
         learnt[rows] = True
         encoding = self._encode(chunk, after, learnt)
         old, new = encoding.keys_before, encoding.keys
@@ -181,7 +181,7 @@ class TableVocabulary(Vocabulary):
         )
         return csr_matrix(parts[::-1], (chunk.n_rows, self.width))
 
-    def _encode(self, chunk: Table, columns: Columns, learnt: NDArray[np.bool_]) -> Encoding:
+    def _encode(self, chunk: Table, columns: ColumnState, learnt: NDArray[np.bool_]) -> Encoding:
         """Clean and place a chunk's cells. The rows that `learnt` marks update `columns`."""
         schema, is_missing = chunk.schema, _missing_cells(chunk)
         chunk = chunk.as_of_each_row()
@@ -214,7 +214,7 @@ class TableVocabulary(Vocabulary):
         )
         return Encoding(values, flags, entries, places, before, keys)
 
-    def _look_up(self, entries: Entries) -> ChunkKeys:
+    def _look_up(self, entries: RowKeys) -> ChunkKeys:
         places: list[int] = []
         columns: list[int] = []
         for column, keys, _ in entries.groups:
@@ -283,7 +283,7 @@ class TableVocabulary(Vocabulary):
         copy.n_rows, copy.is_compact = self.n_rows, True
         schema, _, quotas = self._known
         ranges = self._needed_ranges(needed, copy.place_of)
-        copy.columns = Columns(schema.without_evidence(), ranges, quotas)
+        copy.columns = ColumnState(schema.without_evidence(), ranges, quotas)
         kept = np.arange(self.width)
         if not keep_places:
             others = np.flatnonzero(~needed[start : start + self.n_places])
@@ -311,7 +311,7 @@ def _hash_of(column: int, key: str) -> int:
     return hash_key(f"{column}={key}")
 
 
-def _numbered(entries: Entries, field: str) -> list[Any]:
+def _numbered(entries: RowKeys, field: str) -> list[Any]:
     """Return the "keys" or the "cells" of all groups, by the numbers that the entries use."""
     return list(chain.from_iterable([None, *getattr(group, field)] for group in entries.groups))
 

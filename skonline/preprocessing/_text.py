@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.utils import Tags
 
-from skonline._input.limits import MAX_FEATURES
 from skonline._input.options import check_count
+from skonline._input.parameters import MAX_FEATURES
 from skonline._persistence import stored_as
 from skonline._solver.locks import excludes_learning
 from skonline.preprocessing._base import Encoder
@@ -89,3 +89,11 @@ class TextEncoder(Encoder):
             The names.
         """
         return self._fitted().names()
+
+
+def names_of(transformer: Any, columns: NDArray[np.intp], input_features: Any) -> list[str]:
+    """Return ``get_feature_names_out(input_features)[columns]``, without a million other words."""
+    if isinstance(transformer, TextEncoder):
+        words = transformer._fitted().words
+        return [words.get(column, f"#{column}") for column in columns.tolist()]
+    return [str(name) for name in transformer.get_feature_names_out(input_features)[columns]]

@@ -37,7 +37,7 @@ class Texts(NamedTuple):
         return len(self.lengths)
 
 
-class Tally(NamedTuple):
+class ColumnCounts(NamedTuple):
     """The state of some columns."""
 
     n_rows: int
@@ -51,8 +51,8 @@ class TextChange(NamedTuple):
     """What some texts add to a `TextVocabulary`."""
 
     columns: np.ndarray
-    before: Tally
-    after: Tally
+    before: ColumnCounts
+    after: ColumnCounts
 
 
 class TextVocabulary(Vocabulary):
@@ -112,11 +112,13 @@ class TextVocabulary(Vocabulary):
             counts, tokens = counts[rows], tokens[chosen.repeat(chunk.lengths)]
         columns, added = np.unique(counts.indices, return_counts=True)
         frequencies = self.frequencies[columns]
-        after = Tally(
+        after = ColumnCounts(
             self.n_rows + len(rows), frequencies + added, *self._vote(chunk, tokens, columns)
         )
         words = {column: self.words[column] for column in after.words if column in self.words}
-        before = Tally(self.n_rows, frequencies, self.leaders[columns], self.leads[columns], words)
+        before = ColumnCounts(
+            self.n_rows, frequencies, self.leaders[columns], self.leads[columns], words
+        )
         return TextChange(columns, before, after)
 
     def apply(self, change: TextChange) -> None:
@@ -127,7 +129,7 @@ class TextVocabulary(Vocabulary):
             del self.words[column]
         self._set(change.columns, change.before)
 
-    def _set(self, columns: np.ndarray, tally: Tally) -> None:
+    def _set(self, columns: np.ndarray, tally: ColumnCounts) -> None:
         self.n_rows, self.frequencies[columns] = tally.n_rows, tally.frequencies
         self.leaders[columns], self.leads[columns] = tally.leaders, tally.leads
         self.words.update(tally.words)

@@ -75,7 +75,7 @@ def test_rows_one_by_one_read_as_the_whole(container):
         schema = restore(Schema, export(table.schema))
         assert_array_equal(table.numbers[0], whole.numbers[row])
         if table.keys:
-            assert_array_equal(table.hashes()[0], whole.hashes()[row])
+            assert views_by_row(table)[0] == views_by_row(whole)[row]
     assert schema == whole.schema
 
 

@@ -24,7 +24,7 @@ from skonline._input.cells import (
 from skonline._input.frames import Column, Source, ZonedDates
 from skonline._input.table import misread
 from skonline._input.table.codes import is_code_like, is_rounded, number_among_codes, spelling
-from skonline._input.table.schema import BOTH, FEW, TEXT, Evidence, Opening, Schema
+from skonline._input.table.schema import BOTH, FEW, TEXT, Opening, Schema, SeenValues
 from skonline._input.times import kind_of_time
 from skonline._solver.jit import kernel
 
@@ -95,9 +95,9 @@ class Survey:
         elif isinstance(cell, str) and (time := kind_of_time(cell)):
             kind = time
         elif isinstance(cell, str) and not (is_code_like(cell) or self._schema.lenient):
-            kind, evidence = NUMBER, Evidence()
+            kind, evidence = NUMBER, SeenValues()
         elif kind in (NUMBER, CATEGORY):
-            evidence = Evidence()
+            evidence = SeenValues()
         if self._schema.lenient:
             kind, evidence = NUMBER if kind == DURATION else kind, None
         self._field("kinds")[column], self._field("evidence")[column] = kind, evidence
@@ -141,7 +141,7 @@ class Survey:
                 self._field("kinds")[column], self._field("evidence")[column] = BOTH, None
                 self.since[CATEGORY, column] = Opening(row, seen[:-1])
             else:
-                self._field("evidence")[column] = Evidence(seen)
+                self._field("evidence")[column] = SeenValues(seen)
 
     def take_spellings(self, column: int, cells: Column) -> None:
         """Look for a sign of codes in a column of ``floats_as_text``, after `take_numbers`.
@@ -190,7 +190,7 @@ class Survey:
                     if " " in key:
                         repeated[key] = None
             rows = rows[is_news[codes[rows]]]
-        self._field("evidence")[column] = Evidence(tuple(values.values()), tuple(repeated))
+        self._field("evidence")[column] = SeenValues(tuple(values.values()), tuple(repeated))
 
     def _is_settled(self, column: int, row: int, texts: tuple[str, ...], n_repeated: int) -> bool:
         """Apply the rules to a column's distinct values, of which the last is new in `row`."""

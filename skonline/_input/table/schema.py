@@ -17,7 +17,6 @@ from numpy.typing import NDArray
 from skonline._input.cells import CATEGORY, DATE, DURATION, EMPTY, NUMBER, as_number
 from skonline._input.table.codes import (
     category_key,
-    hash_key,
     key_unless_rounded,
     lenient_key,
     number_among_codes,
@@ -31,7 +30,7 @@ BOTH, TEXT = "number and category", "text"
 FEW = 32
 
 
-class Evidence(NamedTuple):
+class SeenValues(NamedTuple):
     """What has been seen of a column that may still gain a view."""
 
     # The distinct values in the order of arrival: floats in a column of numbers, and else text.
@@ -53,7 +52,7 @@ class Schema:
     kinds : tuple of str
         By column: EMPTY until its first value. NUMBER and CATEGORY may then become BOTH. TEXT is
         a column that the user has named as such, and has words alone.
-    evidence : tuple of Evidence or None
+    evidence : tuple of SeenValues or None
         By column. It is None once the column can gain no more views.
     zones : tuple of str or None
         By column: the first time zone that its dates had.
@@ -71,7 +70,7 @@ class Schema:
     names: tuple[str, ...]
     named: bool
     kinds: tuple[str, ...]
-    evidence: tuple[Evidence | None, ...]
+    evidence: tuple[SeenValues | None, ...]
     zones: tuple[str | None, ...]
     sentences: tuple[int, ...] = ()
     came_as_text: tuple[int, ...] = ()
@@ -179,7 +178,7 @@ class Schema:
         columns = [column for column in self._columns_of(NUMBER) if self.evidence[column]]
         values = np.full((len(columns), FEW + 1), np.nan)
         for row, column in zip(values, columns, strict=True):
-            seen = (self.evidence[column] or Evidence()).values
+            seen = (self.evidence[column] or SeenValues()).values
             row[: len(seen)] = seen
         return np.array(columns, np.int64), values
 
@@ -318,20 +317,3 @@ class Table(NamedTuple):
                 place = self.schema.texts.index(column)
                 texts[place] = [""] * row + texts[place][row:]
         return self._replace(numbers=numbers, codes=codes, texts=texts)
-
-    def spellings(self) -> list[dict[str, str]]:
-        """Return, for each column of `codes`, the key of each string exactly as it came."""
-        key = self.schema.key
-        return [
-            {cell: key(cell) for cell in cells if isinstance(cell, str)}
-            for cells in self.distinct or self.cells
-        ]
-
-    def hashes(self) -> NDArray[np.uint64]:
-        """Return `codes` with each category's `hash_key` in its place, and 0 if it is missing."""
-        if len(self.codes) == 1:
-            return np.array([[hash_key(keys[0]) if keys else 0 for keys in self.keys]], np.uint64)
-        hashes = np.empty(self.codes.shape, np.uint64)
-        for place, keys in enumerate(self.keys):
-            hashes[:, place] = np.array([*map(hash_key, keys), 0], np.uint64)[self.codes[:, place]]
-        return hashes
