@@ -82,8 +82,8 @@ class LabelSchedule:
             whole, fraction = seconds.astype(np.int64), (times - seconds) / np.timedelta64(1, "s")
         if self.origin is None:
             self.origin = 0 if whole.dtype.kind == "f" else int(whole[0])
-        if whole.dtype.kind == "f":
-            return whole.astype(np.float64) - self.origin
+        if whole.dtype.kind == "f" or not self.origin:
+            return whole.astype(np.float64) - self.origin + fraction
         # The subtraction wraps around, which is exact as no time comes before the first.
         offsets = whole.astype(np.uint64) - np.uint64(self.origin % 2**64)
         return offsets.astype(np.float64) + fraction
@@ -107,8 +107,8 @@ class LabelSchedule:
             waiting = table[len(due[-1]) : -1]
             passed = self._pop(self._count_to_pass(waiting, review_time))
             due.append(np.maximum(passed[:, _LABEL_TIME], np.nextafter(review_time, -np.inf)))
-            # A review reads all waiting rows, so the more there are, the rarer it must be.
-            self.n_to_review += max(_REVIEW_ROWS, len(waiting) // 16)
+            # A review reads all these rows, so the more there are, the rarer it must be.
+            self.n_to_review += max(_REVIEW_ROWS, (len(waiting) + len(self.past[0])) // 16)
         return np.concatenate([*due, self._pop_labelled(now)])
 
     def _count_to_pass(self, waiting: Floats, now: float) -> int:

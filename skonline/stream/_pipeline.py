@@ -292,6 +292,7 @@ class StreamPipeline(Pipeline):
             for path, stored in self.__dict__.pop("_checksums", {}).items():
                 if found.get(path, stored) != stored:
                     raise ValueError(f"the checksum of {path} does not match")
+        keep_encoded_rows_sparse(self)
 
     def __sklearn_is_fitted__(self) -> bool:
         if self.steps and isinstance(self.steps[-1][1], Hasher):

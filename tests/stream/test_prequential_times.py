@@ -170,6 +170,8 @@ class Forgetful(ClassifierMixin, BaseEstimator):
     ("time", "label_time"),
     [
         (HOURS, HOURS + LAGS.astype(float)),
+        (HOURS - 9.0, HOURS + LAGS - 9),
+        (HOURS - 9, HOURS + LAGS - 9),
         (HOURS.tolist(), pl.Series(HOURS + LAGS)),
         (2**62 + HOURS, 2**62 + HOURS + LAGS),
         (AT.astype("datetime64[ns]"), KNOWN.astype("datetime64[h]")),
@@ -181,7 +183,7 @@ class Forgetful(ClassifierMixin, BaseEstimator):
             np.datetime64("2024-01-01") + HOURS + LAGS,
         ),
     ],
-    ids=["floats", "lists", "large", "units", "python", "zones", "spans", "days"],
+    ids=["floats", "mixed", "negative", "lists", "large", "units", "python", "zones", "spans", "days"],
 )
 def test_times_as_arrays_leave_the_table_whole(time, label_time):
     witness = run_validate(RAW, Y, 3, time=time, label_time=label_time)
