@@ -225,7 +225,7 @@ def join_rows(parts: list[Any]) -> Any:
         return type(first)(sparse.vstack(parts))  # SciPy 1.11 stacks arrays into a matrix.
     if _is_pandas(first):
         joined = get_pandas().concat(parts)
-        if first.ndim == 1:
+        if first.ndim == 1 or all(dtype.name != "category" for dtype in first.dtypes):
             return joined
         # pandas makes objects of categories that differ.
         return joined.astype(dict.fromkeys(first.select_dtypes("category"), "category"))

@@ -28,7 +28,7 @@ from skonline.metrics._curves import (
     trapezoid_bounds,
     trapezoid_heights,
 )
-from skonline.metrics._histogram import Bins, Floats, join_adaptive, join_sigmoid, row_bins
+from skonline.metrics._histogram import Floats, ScoreBins, join_adaptive, join_sigmoid, row_bins
 
 _N_BINS = 16_384
 
@@ -39,7 +39,7 @@ class StreamingArea(BinaryMetric):
     _takes_scores = True
     _undefined_when = "it needs rows of both classes, and at most one class was seen"
 
-    # The fields of `Bins`, as a plain tuple so that pickles name no private class.
+    # The fields of `ScoreBins`, as a plain tuple so that pickles name no private class.
     _bins: tuple[Floats, ...]
 
     def __init__(
@@ -92,7 +92,7 @@ class StreamingArea(BinaryMetric):
             self._warn_undefined()
             return math.nan, math.nan
         estimate, (least, most) = self._heights(curve), self._bounds(curve)
-        bins = Bins(*self._bins)
+        bins = ScoreBins(*self._bins)
         tied = (bins.lowest == bins.highest)[::-1]
         # The estimate is itself one possible order; rounding must not leave it outside.
         return (
@@ -110,27 +110,27 @@ class StreamingArea(BinaryMetric):
 
     def _curve(self) -> Curve | None:
         """Return the curve, once both classes have been seen."""
-        bins = Bins(*self._bins)
+        bins = ScoreBins(*self._bins)
         return Curve.of(bins) if bins.positive.any() and bins.negative.any() else None
 
     def _add(self, positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> None:
         self._join(row_bins(positive, scores, weights), self._shift)
 
-    def _join(self, more: Bins, shift: int) -> None:
+    def _join(self, more: ScoreBins, shift: int) -> None:
         if self.binning == "sigmoid":
-            bins = join_sigmoid(Bins(*self._bins), more, self.n_bins)
+            bins = join_sigmoid(ScoreBins(*self._bins), more, self.n_bins)
         else:
-            bins, shift = join_adaptive(Bins(*self._bins), more, self.n_bins, shift)
+            bins, shift = join_adaptive(ScoreBins(*self._bins), more, self.n_bins, shift)
         self._bins, self._shift = tuple(bins), shift
 
     def _clear(self) -> None:
         self._negative = []
-        self._bins = tuple(np.empty(0) for _ in Bins._fields)
+        self._bins = tuple(np.empty(0) for _ in ScoreBins._fields)
         self._shift = 0
 
     def _absorb(self, other: Self) -> None:
         self._negative = negative_labels(self._negative + other._negative, self.pos_label)
-        self._join(Bins(*other._bins), max(self._shift, other._shift))
+        self._join(ScoreBins(*other._bins), max(self._shift, other._shift))
 
     def _mirror(self, other: Self, total: float) -> None:
         lowest, highest, positive, negative = (column[::-1] for column in other._bins)
@@ -234,7 +234,7 @@ class StreamingPRAUC(StreamingArea):
         return step_bounds(curve) if self.summation == "step" else trapezoid_bounds(curve)
 
     def _fallback(self) -> float:
-        return float(Bins(*self._bins).positive.any())  # The precision at every threshold.
+        return float(ScoreBins(*self._bins).positive.any())  # The precision at every threshold.
 
 
 def curve_of(metric: StreamingArea) -> Curve:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skonline.metrics._histogram import Bins, Floats
+from skonline.metrics._histogram import Floats, ScoreBins
 
 
 class Curve(NamedTuple):
@@ -19,7 +19,7 @@ class Curve(NamedTuple):
     false_positives: Floats
 
     @classmethod
-    def of(cls, bins: Bins) -> "Curve":
+    def of(cls, bins: ScoreBins) -> "Curve":
         """Add up the weights of a histogram, from its highest bin down."""
         return cls(
             np.append(np.inf, bins.lowest[::-1]),

@@ -15,7 +15,7 @@ Floats = NDArray[np.float64]
 _SIGN_BIT = np.uint64(1 << 63)
 
 
-class Bins(NamedTuple):
+class ScoreBins(NamedTuple):
     """Arrays of shape (n_bins,): each bin's range of scores, and the weight of each class in it."""
 
     lowest: Floats
@@ -24,19 +24,21 @@ class Bins(NamedTuple):
     negative: Floats
 
 
-def row_bins(positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> Bins:
+def row_bins(positive: NDArray[np.bool_], scores: Floats, weights: Floats) -> ScoreBins:
     """Give each row a bin of its own, in any order."""
     scores = scores + 0.0  # −0.0 becomes 0.0
-    return Bins(scores, scores, weights * positive, weights * ~positive)
+    return ScoreBins(scores, scores, weights * positive, weights * ~positive)
 
 
-def join_sigmoid(first: Bins, second: Bins, n_bins: int) -> Bins:
+def join_sigmoid(first: ScoreBins, second: ScoreBins, n_bins: int) -> ScoreBins:
     """Pool two sets of bins into `n_bins` even ranges of σ(score)."""
     bins = _in_order(first, second)
     return _pool(bins, np.minimum(np.floor(expit(bins.lowest) * n_bins), n_bins - 1))
 
 
-def join_adaptive(first: Bins, second: Bins, n_bins: int, shift: int) -> tuple[Bins, int]:
+def join_adaptive(
+    first: ScoreBins, second: ScoreBins, n_bins: int, shift: int
+) -> tuple[ScoreBins, int]:
     """Pool scores that agree but for their low bits; return the bins and the bits dropped.
 
     The fewest bits, from `shift` on, are dropped that leave at most `n_bins` bins. That number
@@ -70,20 +72,20 @@ def _keys(scores: Floats) -> NDArray[np.uint64]:
     return (ordered >> np.uint64(1)) + (stretch >> np.uint64(1))
 
 
-def _in_order(first: Bins, second: Bins) -> Bins:
+def _in_order(first: ScoreBins, second: ScoreBins) -> ScoreBins:
     # The stable sort finds sorted runs, so a short chunk costs little more than a copy.
     order = np.argsort(np.concatenate([first.lowest, second.lowest]), kind="stable")
-    return Bins(*(np.concatenate(pair)[order] for pair in zip(first, second, strict=True)))
+    return ScoreBins(*(np.concatenate(pair)[order] for pair in zip(first, second, strict=True)))
 
 
-def _pool(bins: Bins, keys: Floats | NDArray[np.uint64]) -> Bins:
+def _pool(bins: ScoreBins, keys: Floats | NDArray[np.uint64]) -> ScoreBins:
     """Make one bin of each run of equal keys."""
     opens = np.ones(len(keys), dtype=bool)
     opens[1:] = keys[1:] != keys[:-1]
     if opens.all():
         return bins
     starts, target = np.flatnonzero(opens), np.cumsum(opens) - 1
-    return Bins(
+    return ScoreBins(
         bins.lowest[starts],
         np.maximum.reduceat(bins.highest, starts),
         np.bincount(target, bins.positive).astype(np.float64, copy=False),

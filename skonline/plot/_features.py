@@ -11,7 +11,7 @@ from skonline._input.scores import Label
 from skonline.metrics._responses import classes_of, position_of
 from skonline.plot._common import axes_or_new, final_step, literal
 from skonline.plot._legends import add_legend
-from skonline.plot._weights import Weights, feature_names_of, largest, largest_by_class
+from skonline.plot._weights import UsedFeatures, feature_names_of, largest, largest_by_class
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -180,7 +180,7 @@ class SelectedFeaturesDisplay:
         if top is not None:
             check_count(top, "top", at_least=1)
         model = final_step(estimator)
-        used, classes = Weights.of(model, top), np.asarray(model.classes_)
+        used, classes = UsedFeatures.of(model, top), np.asarray(model.classes_)
         is_binary = len(used.weights) == 1
         if class_label is not None:
             position = position_of(class_label, classes_of(model), "class_label")

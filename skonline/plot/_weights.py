@@ -13,7 +13,7 @@ from skonline.plot._common import unwrapped
 from skonline.preprocessing._text import names_of
 
 
-class Weights(NamedTuple):
+class UsedFeatures(NamedTuple):
     """The features that a linear model uses. A wide model's other columns are left out.
 
     Attributes
@@ -40,7 +40,7 @@ class Weights(NamedTuple):
     n_features: int
 
     @classmethod
-    def of(cls, model: Any, top: int | None) -> "Weights":
+    def of(cls, model: Any, top: int | None) -> "UsedFeatures":
         """Read a fitted model, of which at most `top` features will be shown."""
         coef = getattr(model, "coef_", None)
         if coef is None:
@@ -70,7 +70,9 @@ def largest(values: NDArray[np.float64], top: int | None) -> NDArray[np.intp]:
     return np.argsort(-values, kind="stable")[:top]
 
 
-def largest_by_class(used: Weights, top: int | None) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def largest_by_class(
+    used: UsedFeatures, top: int | None
+) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Share `top` bars evenly among the classes. Return each bar's class and feature, by class."""
     bars = []
     for k, (weights, parts) in enumerate(zip(used.weights, used.class_importances, strict=True)):

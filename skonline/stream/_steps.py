@@ -183,7 +183,18 @@ def keep_encoded_rows_sparse(step: Any, is_encoded: bool = False) -> bool:
 
 
 def set_default_output(step: Any) -> Any:
-    """Make a step give arrays or sparse matrices, and return it. Its parts stay as they are."""
-    if isinstance(step, ColumnTransformer | FeatureUnion):
-        return TransformerMixin.set_output(step, transform="default")
-    return step.set_output(transform="default") if hasattr(step, "set_output") else step
+    """Make a step give arrays or sparse matrices, and return it.
+
+    Unlike ``set_output``, it leaves the earlier steps of a pipeline alone, as they may have to
+    hand a frame on.
+    """
+    model = unfrozen(step)
+    if isinstance(model, Pipeline):
+        set_default_output(model.steps[-1][1])
+    elif isinstance(model, ColumnTransformer | FeatureUnion):
+        TransformerMixin.set_output(model, transform="default")
+        for _, part in [*named_parts(model), *named_parts(model, fitted=True)]:
+            set_default_output(part)
+    elif hasattr(model, "set_output"):
+        model.set_output(transform="default")
+    return step

@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from polars_support import WITH_POLARS_COLUMNS
 from scipy import sparse
 from sklearn import config_context
 from sklearn.base import BaseEstimator, clone
@@ -46,6 +47,7 @@ Y = (FRAME["subject"].str.contains("refinery") | (FRAME["country"] == "NG")).to_
 X = FRAME[["amount", "fee"]].to_numpy()
 WEIGHTS = rng.integers(0, 3, N).astype(float)
 IN_ORDER = {"sparsecwclassifier__shuffle": False}
+FRAMES = [FRAME, pytest.param(pl.DataFrame(FRAME.to_dict("list")), marks=WITH_POLARS_COLUMNS)]
 CHUNKS = [slice(0, 3), slice(3, 400), slice(400, N)]
 
 
@@ -63,7 +65,7 @@ def learn(model, X=FRAME, **params):
     return model
 
 
-@pytest.mark.parametrize("frame", [FRAME, pl.DataFrame(FRAME.to_dict("list"))], ids=type)
+@pytest.mark.parametrize("frame", FRAMES, ids=type)
 def test_a_column_transformer_equals_its_parts_run_by_hand(frame):
     model = learn(make_stream_pipeline(columns(n_jobs=1), AdaptiveCostClassifier()), frame)
     parts = [(clone(part), names) for _, part, names in model[0].transformers]
@@ -235,7 +237,7 @@ def test_a_grown_list_of_classes_reaches_the_classifier(n_rows):
     assert (model.predict(FRAME[y == -1]) == -1).mean() > 0.8
 
 
-@pytest.mark.parametrize("frame", [FRAME, pl.DataFrame(FRAME.to_dict("list"))], ids=type)
+@pytest.mark.parametrize("frame", FRAMES, ids=type)
 @pytest.mark.parametrize("as_remainder", [False, True])
 def test_columns_that_pass_through_do_so_in_every_chunk(frame, as_remainder):
     scaled, passed = ("scale", StandardScaler(), ["amount"]), ("fee", "passthrough", ["fee"])

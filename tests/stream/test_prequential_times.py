@@ -183,7 +183,18 @@ class Forgetful(ClassifierMixin, BaseEstimator):
             np.datetime64("2024-01-01") + HOURS + LAGS,
         ),
     ],
-    ids=["floats", "mixed", "negative", "lists", "large", "units", "python", "zones", "spans", "days"],
+    ids=[
+        "floats",
+        "mixed",
+        "negative",
+        "lists",
+        "large",
+        "units",
+        "python",
+        "zones",
+        "spans",
+        "days",
+    ],
 )
 def test_times_as_arrays_leave_the_table_whole(time, label_time):
     witness = run_validate(RAW, Y, 3, time=time, label_time=label_time)

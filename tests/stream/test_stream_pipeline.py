@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from polars_support import WITH_POLARS_COLUMNS
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.datasets import make_classification
@@ -165,7 +166,9 @@ def test_a_target_encoder_does_not_leak_the_first_labels():
     assert model[-1].var_[0] < 0.01  # The labels themselves have a variance of 0.25.
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+@pytest.mark.parametrize(
+    "frame", [pd.DataFrame, pytest.param(pl.DataFrame, marks=WITH_POLARS_COLUMNS)]
+)
 def test_frames_with_text_columns(frame):
     table = frame({"kind": np.where(y, "card", "cash").tolist(), "amount": X[:, 0]})
     one_hot = OneHotEncoder(sparse_output=False)
