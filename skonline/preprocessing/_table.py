@@ -52,7 +52,7 @@ class TableEncoder(Encoder):
         The most categories and words, of all columns together, that get a column of their own.
         Later ones are hashed into a quarter as many shared columns, so memory is bounded. A column
         with over a thousand leaves the last eighth to the others, and one whose values never
-        repeat, such as a row's own ID, gets a thirty-second.
+        repeat, such as a row's own ID, gets a thirty-second (or 512, if that is more).
 
     Attributes
     ----------

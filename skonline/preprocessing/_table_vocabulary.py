@@ -26,8 +26,8 @@ from skonline.preprocessing._table_entries import WORD, RowKeys, entries_of
 from skonline.preprocessing._update import Vocabulary
 
 # The places that a column gets without any sign that its keys come again: a share of all, and the
-# least number.
-_ALLOWED_SHARE, _LEAST_ALLOWED = 1 / 32, 64
+# least number, as fewer keys cannot show that they never do.
+_ALLOWED_SHARE, _LEAST_ALLOWED = 1 / 32, 512
 
 
 class ColumnState(NamedTuple):

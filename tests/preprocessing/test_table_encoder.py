@@ -202,11 +202,11 @@ def test_placeholder_dates_are_far_and_the_trend_stops(placeholder):
 
 @pytest.mark.parametrize("kind", [int, str])
 def test_a_rows_own_id_leaves_the_places_to_categories_that_repeat(kind):
-    shops = np.random.default_rng(0).integers(1500, size=12_000)
+    shops = np.random.default_rng(0).integers(1200, size=12_000)
     X = pd.DataFrame({"id": np.arange(12_000).astype(kind), "shop": shops})
     names = TableEncoder(max_categories=2048).fit(X).get_feature_names_out()
-    assert sum(name.startswith("id=") for name in names) == 64
-    assert sum(name.startswith("shop=") for name in names) > 1480
+    assert sum(name.startswith("id=") for name in names) == 512
+    assert sum(name.startswith("shop=") for name in names) > 1190
 
 
 def test_rows_of_weight_zero_leave_no_trace():

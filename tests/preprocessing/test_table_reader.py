@@ -12,6 +12,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from dateutil import tz
 from numpy.testing import assert_array_equal
 from scipy import sparse
 
@@ -286,7 +287,7 @@ def test_a_gap_does_not_rename_bands(n_rows):
     assert learn(gapped.to_dict("records")).keys == learn(bands).keys
 
 
-@pytest.mark.parametrize("zone", ["America/New_York", "dateutil/Europe/Paris", "+05:30", "UTC"])
+@pytest.mark.parametrize("zone", ["America/New_York", "+05:30", "UTC"])
 def test_instants_are_read_on_the_clock_of_the_first_zone(zone):
     at = pd.Series(pd.date_range("2024-03-01", periods=700, freq="97min", tz="UTC"))
     local = at.dt.tz_convert(zone)
@@ -318,6 +319,17 @@ def test_what_pandas_writes_as_text_has_the_same_numbers(cells):
     X = pd.DataFrame({"c": cells, "d": 1})
     as_text = pd.read_csv(io.StringIO(X.to_csv(index=False)), dtype=str)
     assert_array_equal(learn(as_text).numbers, learn(X).numbers)
+
+
+def test_a_zone_of_dateutil_keeps_its_summer_time():
+    schema = learn(column(dt.datetime(2024, 1, 1, tzinfo=tz.gettz("Europe/Paris")))).schema
+    assert learn(column("2024-05-01T10:30Z"), schema).numbers == SECONDS
+
+
+def test_a_categorical_type_vouches_for_text_but_may_hold_sentences():
+    X = pd.DataFrame({"c": [f"{n},5" for n in range(99)], "d": phrases(5000, 12, 99)})
+    schema = learn(X.astype("category")).schema
+    assert (schema.kinds, schema.texts) == (("category", "category"), [1])
 
 
 def test_days_may_stand_among_categories():

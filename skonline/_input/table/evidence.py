@@ -5,7 +5,7 @@ fires at the same row however the stream is cut into chunks, and the evidence is
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -91,7 +91,7 @@ class Survey:
         if isinstance(cell, str):
             self._add("came_as_text", column)
         if cells.is_categorical:
-            kind = CATEGORY
+            kind, evidence = CATEGORY, SeenValues() if isinstance(cell, str) else None
         elif isinstance(cell, str) and (time := kind_of_time(cell)):
             kind = time
         elif isinstance(cell, str) and not (is_code_like(cell) or self._schema.lenient):
@@ -159,61 +159,67 @@ class Survey:
             self._field("kinds")[column], self._field("evidence")[column] = BOTH, None
             self.since[CATEGORY, column] = Opening(int(rows[0]), ())
 
-    def take_text(
-        self, column: int, codes: NDArray[np.integer], cells: list[Any], keys: list[str]
-    ) -> None:
-        """Look for numbers and for sentences among the categories of a column.
+    def take_text(self, column: int, cells: Column, keys: list[str]) -> None:
+        """Look for numbers and for sentences in a column of categories.
 
-        `codes` has each row's position in `cells` and in their `keys`, or -1.
+        `keys` are those of the cells in ``cells.distinct``. A categorical type vouches that
+        the cells are no misread numbers or dates, so that only sentences are looked for.
         """
         schema = self._schema
         familiar, evidence = schema.familiar[column], schema.evidence[column]
         if evidence is None or familiar.issuperset(keys):
             return
+        codes, distinct = cells.distinct
         is_news = np.array([key not in familiar for key in keys] + [False])
         values = {schema.key(value): value for value in evidence.values}
         repeated, rows = dict.fromkeys(evidence.repeated), self.rows
+        is_vouched = cells.is_categorical
         while len(rows):
             block, rows = rows[:_BLOCK], rows[_BLOCK:]
             for row, code in zip(block.tolist(), codes[block].tolist(), strict=True):
                 if not is_news[code]:
                     continue
                 key = keys[code]
-                if key not in values:
-                    values[key] = spelling(cells[code])
-                    if self._is_settled(column, row, tuple(values.values()), len(repeated)):
-                        self._field("evidence")[column] = None
-                        return
-                    is_news[code] = " " in key
-                else:
+                if key in values:
                     is_news[code] = False
                     if " " in key:
                         repeated[key] = None
+                    continue
+                values[key], is_news[code] = spelling(distinct[code]), " " in key
+                texts = tuple(values.values())
+                if not is_vouched and len(texts) <= FEW + 1:
+                    self._look_for_numbers(column, row, texts)
+                if not is_vouched and len(texts) == FEW + 1:
+                    self._look_for_misreading(column, texts)
+                if len(texts) in _SENTENCES and self._is_last_look(column, row, texts, repeated):
+                    self._field("evidence")[column] = None
+                    return
             rows = rows[is_news[codes[rows]]]
         self._field("evidence")[column] = SeenValues(tuple(values.values()), tuple(repeated))
 
-    def _is_settled(self, column: int, row: int, texts: tuple[str, ...], n_repeated: int) -> bool:
-        """Apply the rules to a column's distinct values, of which the last is new in `row`."""
-        label, kinds = self._schema.label(column), self._field("kinds")
+    # Each of these is given a column's distinct values, of which the last is new in `row`.
+
+    def _look_for_numbers(self, column: int, row: int, texts: tuple[str, ...]) -> None:
+        """Add the view as a number if most values are numbers, or refuse an ambiguous one."""
         is_numeric = _is_plain_number(texts[-1]) or misread.is_ambiguous(texts[-1])
-        if kinds[column] == CATEGORY and is_numeric and len(texts) <= FEW + 1:
-            ambiguous = list(filter(misread.is_ambiguous, texts))
-            if 2 * (len(ambiguous) + sum(map(_is_plain_number, texts))) > len(texts):
-                if ambiguous:
-                    raise misread.ambiguous_cell(ambiguous[-1], row, label)
-                if len(texts) == 1 or len(texts) >= _ENOUGH:
-                    self._add_number(column, row, texts)
-        if len(texts) not in _SENTENCES:
-            return False
-        fewest_words, most_repeated = _SENTENCES[len(texts)]
-        n_words = [sum(any(map(str.isalpha, word)) for word in text.split()) for text in texts]
-        mean_words = np.mean(n_words) if np.median(n_words) >= 2 else 0
-        if mean_words >= fewest_words and n_repeated <= most_repeated:
-            self._add("sentences", column)
-            self.since[TEXT, column] = Opening(row, texts[:-1])
-            return True
-        if len(texts) > FEW + 1:
-            return True
+        if not is_numeric or self._field("kinds")[column] == BOTH:
+            return
+        ambiguous = list(filter(misread.is_ambiguous, texts))
+        if 2 * (len(ambiguous) + sum(map(_is_plain_number, texts))) <= len(texts):
+            return
+        if ambiguous:
+            raise misread.ambiguous_cell(ambiguous[-1], row, self._schema.label(column))
+        if 1 < len(texts) < _ENOUGH:
+            return
+        self._field("kinds")[column] = BOTH
+        if len(texts) > 1:
+            self.since[NUMBER, column] = Opening(row, texts[:-1])
+        if texts[-1].isdecimal() and float(texts[-1]) >= INEXACT:
+            self._add("long_codes", column)
+
+    def _look_for_misreading(self, column: int, texts: tuple[str, ...]) -> None:
+        """Refuse dates that began with other text, and warn of what looks like measurements."""
+        label = self._schema.label(column)
         others = [text for text in texts if not kind_of_time(text)]
         if 2 * len(others) < len(texts):
             raise ValueError(
@@ -222,14 +228,17 @@ class Survey:
             )
         if warning := misread.doubtful_text(texts, label):
             self.warnings.append(warning)
-        return bool(mean_words < _PHRASE)
 
-    def _add_number(self, column: int, row: int, texts: tuple[str, ...]) -> None:
-        self._field("kinds")[column] = BOTH
-        if len(texts) > 1:
-            self.since[NUMBER, column] = Opening(row, texts[:-1])
-        if texts[-1].isdecimal() and float(texts[-1]) >= INEXACT:
-            self._add("long_codes", column)
+    def _is_last_look(self, column: int, row: int, texts: tuple[str, ...], repeated: Sized) -> bool:
+        """Add the view as words if the values are sentences. Tell whether that is decided."""
+        fewest_words, most_repeated = _SENTENCES[len(texts)]
+        n_words = [sum(any(map(str.isalpha, word)) for word in text.split()) for text in texts]
+        mean_words = float(np.mean(n_words)) if np.median(n_words) >= 2 else 0.0
+        if mean_words >= fewest_words and len(repeated) <= most_repeated:
+            self._add("sentences", column)
+            self.since[TEXT, column] = Opening(row, texts[:-1])
+            return True
+        return len(texts) == max(_SENTENCES) or mean_words < _PHRASE
 
 
 def _kind_or_none(cell: Any) -> str | None:

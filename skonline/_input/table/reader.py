@@ -169,7 +169,7 @@ class _ChunkReader:
                 survey.take_zone(column, zone)
         for column in schema.categories:
             if schema.evidence[column] is not None:
-                survey.take_text(column, *self._column(column).distinct, self._keys_of(column))
+                survey.take_text(column, self._column(column), self._keys_of(column))
         self._schema = schema = survey.schema
         numbers = self._numbers(may_be_codes=schema.familiar)
         survey.take_numbers(numbers, source)
