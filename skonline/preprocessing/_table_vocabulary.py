@@ -55,7 +55,7 @@ class TableChange(NamedTuple):
     n_rows: int
     before: ColumnState | None
     after: ColumnState
-    taken: list[tuple[int, int, str, str]]  # place, column, key and spelling
+    taken: tuple[list[Any], ...]  # of the new keys: their places, columns, keys and spellings
     repeated: NDArray[np.int32]  # the places whose keys have now come again
     encoding: Encoding  # of each row, as of that row
 
@@ -137,7 +137,7 @@ class TableVocabulary(Vocabulary):
         learnt[rows] = True
         encoding = self._encode(chunk, after, learnt)
         old, new = encoding.keys_before, encoding.keys
-        taken: list[tuple[int, int, str, str]] = []
+        taken: tuple[list[Any], ...] = ()
         if len(newcomers := np.flatnonzero(new.places != old.places)):
             newcomers = newcomers[new.places[newcomers].argsort()]
             keys, cells = (
@@ -145,7 +145,7 @@ class TableVocabulary(Vocabulary):
                 for field in ("keys", "cells")
             )
             places, columns = new.places[newcomers].tolist(), new.columns[newcomers].tolist()
-            taken += zip(places, columns, keys, map(spelling, cells), strict=True)
+            taken = places, columns, keys, list(map(spelling, cells))
         repeated = new.places[new.repeated != old.repeated]
         return TableChange(len(rows), self.columns, after, taken, repeated, encoding)
 
@@ -154,7 +154,7 @@ class TableVocabulary(Vocabulary):
             self.place_of = [{} for _ in change.after.schema.names]
         self.columns, self.n_rows = change.after, self.n_rows + change.n_rows
         self.repeated[change.repeated] = True
-        for place, column, key, shown in change.taken:
+        for place, column, key, shown in zip(*change.taken, strict=True):
             self.place_of[column][key] = place
             if shown != key and key[0] != WORD:
                 self.spellings[place] = shown
@@ -162,7 +162,7 @@ class TableVocabulary(Vocabulary):
     def undo(self, change: TableChange) -> None:
         self.columns, self.n_rows = change.before, self.n_rows - change.n_rows
         self.repeated[change.repeated] = False
-        for place, column, key, _ in change.taken:
+        for place, column, key, _ in zip(*change.taken, strict=True):
             del self.place_of[column][key]
             self.spellings.pop(place, None)
 
