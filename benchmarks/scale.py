@@ -101,7 +101,7 @@ def by_width() -> Iterator[list[str]]:
 def variances(model: Any) -> np.ndarray:
     """Return the variances of all members, which users see only through `feature_importances_`."""
     learner = model._model()
-    full, diagonal = learner.covariance.full, learner.covariance.diagonal
+    full, diagonal = learner.belief.full, learner.belief.diagonal
     n_lanes = len(learner.class_totals) if isinstance(model, COPAClassifier) else None
     parts = [full.scale[0].reshape(full.n_places, -1)[:, :n_lanes]] if full else []
     if diagonal:

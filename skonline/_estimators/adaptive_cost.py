@@ -9,9 +9,8 @@ from skonline._input.options import check_option
 from skonline._input.parameters import check_C, check_size, check_threshold
 from skonline._input.targets import Classes
 from skonline._persistence import stored_as
-from skonline._solver.linear.cw.members import member_costs
-from skonline._solver.linear.cw.mixed import N_MEMBERS
-from skonline._solver.linear.cw.settings import CWSettings
+from skonline._solver.linear.cw.learner import CWSettings
+from skonline._solver.linear.cw.members import N_MIXED
 from skonline._solver.linear.settings import LossParameters
 from skonline._solver.locks import excludes_learning
 
@@ -22,7 +21,8 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
 
     Several confidence-weighted learners, the members, see the same rows. Each scores a row before
     it learns from it, and these out-of-sample scores show which members, at which threshold, are
-    best for the objective. The result is one linear model of the raw columns.
+    best for the objective. The result is one linear model of the raw columns. If those scores
+    suddenly get worse, the members become unsure of what they had learnt, and so relearn quickly.
 
     ``AdaptiveCostClassifier(prior="unit", members="costs", threshold=0.0, solver="batch",
     max_features=...)`` is the ASCW system of Liu et al. (2019).
@@ -39,7 +39,8 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
         and :class:`~skonline.metrics.RecallAtFPR`, whose floor or rate may change in mid-stream.
     members : {"auto", "mixed", "costs"}, default="auto"
         "mixed" is eight members that differ in their loss and their prior, one of which follows
-        drift. The good ones are averaged, but under a budget or a floor the best one predicts.
+        drift. The good ones are averaged, but the best one predicts under a feature budget, a
+        floor on precision or an alert rate.
         "costs" is `n_costs` members that price a missed positive and a false alarm differently,
         of which the best predicts. "auto" is settled at the first fit: "mixed", unless `n_costs`,
         `solver` or `threshold` is not at its default, or `max_features` excludes a column.
@@ -81,8 +82,9 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
     batch_size : int, default=128
         The rows in a round. Tuning, swapping and forgetting happen between rounds.
     half_life : float, default=None
-        The number of rows after which evidence counts half, for streams that drift. None never
-        forgets. With `fit`, also set ``shuffle=False``.
+        The number of rows after which evidence counts half, for streams that drift slowly. None
+        forgets only after a sudden change, and under ``prior="unit"`` never. With `fit`, also set
+        ``shuffle=False``.
     fit_intercept : bool, default=True
         Whether to learn a constant term. The threshold goes into ``intercept_`` in any case.
     max_iter : int, default=1
@@ -175,18 +177,18 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
         self.verbose = verbose
 
     def _settings(self, n_features: int, classes: Classes, auto: str | None = None) -> CWSettings:
-        """`auto` is what ``members="auto"`` has been settled as."""
+        """`auto` is the kind of members that ``members="auto"`` chose at the first fit, if any."""
         shared = self._shared_settings(n_features, classes)
         n_costs = check_size(self.n_costs, "n_costs")
         members = check_option(self.members, "members", ["auto", "mixed", "costs"])
-        can_mix = n_costs == N_MEMBERS and shared["solver"] == "row"
+        can_mix = n_costs == N_MIXED and shared["solver"] == "row"
         selects = (shared["max_features"] or n_features) < n_features
         is_fixed = check_threshold(self.threshold) is not None
         if members == "auto":
             members = auto or ("mixed" if can_mix and not (selects or is_fixed) else "costs")
         elif members == "mixed" and not can_mix:
             raise ValueError(
-                f"members='mixed' needs n_costs={N_MEMBERS} and solver='row'. For other values, "
+                f"members='mixed' needs n_costs={N_MIXED} and solver='row'. For other values, "
                 "set members='costs'."
             )
         is_mixed = members == "mixed"
@@ -209,7 +211,7 @@ class AdaptiveCostClassifier(SelfTuningClassifier, ConfidenceWeighted):
     @excludes_learning
     def costs_(self) -> NDArray[np.float64]:
         """Each member's costs for a positive and a negative row, of shape (n_costs, 2)."""
-        return member_costs(self._model().settings)
+        return self._model().settings.member_costs
 
     @property
     @excludes_learning

@@ -80,7 +80,7 @@ class StreamClassifier(Classifier):
 
     @abstractmethod
     def _restore_learner(self, exported: dict[str, Any]) -> Learner:
-        """Rebuild a learner from its `export`."""
+        """Rebuild a learner from what `export` made of it."""
 
     def _to_learn(
         self, X: Any, checked: Any, rows: np.ndarray, resume: bool, shuffled: bool
@@ -160,7 +160,7 @@ class StreamClassifier(Classifier):
     ) -> Self:
         """Have `train` feed all rows to a new learner, and only then let it replace the model."""
         warned: Warned = {}
-        learner = train(self._new_learner(n_features, classes), warned)
+        learner = train(self._new_learner(n_features, classes), warned).successor()
         learner.finish()
         self._review(learner, classes, warned, final=True)
         with locks_of(self).learning:
@@ -227,6 +227,7 @@ class StreamClassifier(Classifier):
             self.n_iter_ = 1
             with progress(self.verbose, type(self).__name__, len(rows)) as advance:
                 feed_shared(learner, chunk, locks, advance if self.verbose else None)
+            self._learner = learner = learner.successor()
             if not fitted:
                 self._prepare_reading()
             if self._label_runs.observe(chunk.labels, rows):
@@ -330,7 +331,7 @@ class StreamClassifier(Classifier):
                 "n_iter": self.n_iter_,
                 "warned": dict(self._warned),
                 "label_runs": export(self._label_runs),
-                "learner": self._learner.export(),
+                "learner": export(self._learner.successor()),
             }
         return stamp(state)
 

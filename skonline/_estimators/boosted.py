@@ -20,6 +20,7 @@ class BoostedClassifier(Classifier):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.categorical = True
+        tags.input_tags.sparse = False
         return tags
 
     @abstractmethod

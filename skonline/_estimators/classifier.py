@@ -14,7 +14,7 @@ from skonline._input.features import check_features
 
 
 class Classifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
-    """Scores X and names the classes."""
+    """Scores X and names the classes. Unless a subclass says otherwise, X holds finite numbers."""
 
     classes_: np.ndarray
     n_features_in_: int
@@ -26,9 +26,20 @@ class Classifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         if not self.__sklearn_is_fitted__():  # Asking first is many times faster.
             check_is_fitted(self)
 
-    @abstractmethod
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _check_names(self, X: Any) -> None:
+        check_names(self, X)
+
     def _check_like_fit(self, X: Any) -> Any:
-        """Return X in the form that the fitted model reads, or refuse it. This has a `shape`."""
+        """Return X in the form that the fitted model reads, which has a `shape`, or refuse it."""
+        self._check_names(X)
+        features = check_features(X)
+        check_width(self, features.matrix)
+        return features
 
     @abstractmethod
     def _scores(self, X: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -65,21 +76,3 @@ class Classifier(ClassifierMixin, BaseEstimator, metaclass=ABCMeta):
         """
         scores, classes = self._scores(X)
         return classes.take(scores[:, 0] > 0 if scores.shape[1] == 1 else scores.argmax(axis=1))
-
-
-class NumericClassifier(Classifier):
-    """Takes a dense or sparse table of finite numbers."""
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
-
-    def _check_names(self, X: Any) -> None:
-        check_names(self, X)
-
-    def _check_like_fit(self, X: Any) -> Any:
-        self._check_names(X)
-        features = check_features(X)
-        check_width(self, features.matrix)
-        return features

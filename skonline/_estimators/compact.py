@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skonline._estimators.classifier import NumericClassifier
 from skonline._estimators.predict_only import PredictOnlyClassifier
 from skonline._input.columns import feature_names
 from skonline._persistence import stamp, stored_as, unstamp
@@ -21,7 +20,10 @@ _DERIVED = ("_slot_of", "_readout")
 
 
 def dense_coef(columns: np.ndarray, weights: np.ndarray, n_features: int) -> np.ndarray:
-    """Lay weights by column and output out as a ``coef_``. Writing to it would be in vain."""
+    """Return a ``coef_`` from the weights of some columns, of shape (len(columns), n_outputs).
+
+    It is read-only, as writing to it would not change the model.
+    """
     coef = np.zeros((weights.shape[1], n_features))
     coef[:, columns] = weights.T
     coef.setflags(write=False)
@@ -33,7 +35,7 @@ def _joined(names: np.ndarray) -> bytes:
 
 
 @stored_as("skonline")
-class CompactClassifier(PredictOnlyClassifier, NumericClassifier):
+class CompactClassifier(PredictOnlyClassifier):
     """A predict-only copy of a fitted estimator, which holds just its non-zero weights.
 
     Get one from an estimator's ``compact()``. It takes the same columns and gives the same
@@ -69,14 +71,15 @@ class CompactClassifier(PredictOnlyClassifier, NumericClassifier):
 
     columns_: np.ndarray
     pos_label_: Any
-    _weights: np.ndarray  # by output: the intercept's row, then one for each of `columns_`
+    # Of shape (1 + n_used, n_outputs): the intercepts, and then a row for each of `columns_`.
+    _weights: np.ndarray
     _names_digest: bytes | None
 
     @classmethod
     def _of(
         cls, model: Any, columns: np.ndarray, weights: np.ndarray, sigmoids: np.ndarray | None
     ) -> Self:
-        """`weights` has the intercept's row, then one for each of `columns`."""
+        """Build it from weights of shape (1 + len(columns), n_outputs), the intercepts first."""
         used = np.flatnonzero(weights[1:].any(axis=1))
         used = used[columns[used].argsort()]
         compact = cls()

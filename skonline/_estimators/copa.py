@@ -11,8 +11,7 @@ from skonline._input.options import check_flag, check_option
 from skonline._input.parameters import check_C, check_class_weight, linear_settings
 from skonline._input.targets import Classes
 from skonline._persistence import stored_as
-from skonline._solver.linear.copa.learner import COPALearner
-from skonline._solver.linear.copa.settings import COPASettings
+from skonline._solver.linear.copa.learner import COPASettings, COPAWarmUp
 from skonline._solver.linear.settings import LinearSettings, LossParameters
 
 # The absolute margin is 1/(n_classes − 1): with many classes it is lost in the noise.
@@ -105,7 +104,7 @@ class COPAClassifier(LinearClassifier):
     True
     """
 
-    _learner_class = COPALearner
+    _warm_up_class = COPAWarmUp
 
     def __init__(
         self,

@@ -7,22 +7,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from skonline._estimators.base import StreamClassifier, Warned
-from skonline._estimators.classifier import NumericClassifier
 from skonline._estimators.compact import CompactClassifier, dense_coef
 from skonline._input.features import FIRST_TOLERANCE, Features, check_features, check_scale
 from skonline._input.parameters import check_limits, check_unchanged
 from skonline._input.targets import Classes
 from skonline._solver.driver import Chunk, Learner
-from skonline._solver.linear.learner import LinearLearner
 from skonline._solver.linear.settings import LinearSettings, LossParameters
-from skonline._solver.linear.warm_up import WarmUp, new_learner, restore_learner
+from skonline._solver.linear.warm_up import WarmUp
 from skonline._solver.locks import excludes_learning
+from skonline._solver.storage import restore
 
 
-class LinearClassifier(NumericClassifier, StreamClassifier):
-    """A subclass names its learner, and turns its parameters into what that takes."""
+class LinearClassifier(StreamClassifier):
+    """The base of the linear classifiers.
 
-    _learner_class: ClassVar[type[LinearLearner]]
+    A subclass names its warm-up, and so its learner, and turns its parameters into their settings.
+    """
+
+    _warm_up_class: ClassVar[type[WarmUp]]
     max_iter: int
 
     @abstractmethod
@@ -34,7 +36,7 @@ class LinearClassifier(NumericClassifier, StreamClassifier):
         """Check the parameters that may change in mid-stream."""
 
     def _resumed_settings(self, old: Any, classes: Classes) -> LinearSettings:
-        """Like `_settings`, but what was settled at the first fit stays."""
+        """Like `_settings`, but each option on "auto" keeps the value that it has in `old`."""
         return self._settings(old.n_features, classes)
 
     def _check_X(self, X: Any, resume: bool) -> Features:
@@ -43,8 +45,9 @@ class LinearClassifier(NumericClassifier, StreamClassifier):
     def _new_learner(self, n_features: int, classes: Classes) -> Learner:
         settings = self._settings(n_features, classes)
         loss_parameters = self._loss_parameters(settings, classes)
-        check_limits(settings, self._learner_class)
-        learner = new_learner(self._learner_class, settings)
+        warm_up = self._warm_up_class
+        check_limits(settings, warm_up.learner_class)
+        learner = warm_up(settings) if settings.needs_warm_up else warm_up.learner_class(settings)
         learner.loss_parameters = loss_parameters
         return learner
 
@@ -52,15 +55,17 @@ class LinearClassifier(NumericClassifier, StreamClassifier):
         settings = self._resumed_settings(learner.settings, classes)
         check_unchanged(learner.settings, settings)
         learner.loss_parameters = self._loss_parameters(settings, classes)
-        if isinstance(learner, WarmUp):  # Its model may yet have to start, with today's threshold.
+        if isinstance(learner, WarmUp):  # Its learner will start with the present threshold.
             learner.settings = settings
 
     def _grown_learner(self, classes: Classes) -> Learner:
-        check_limits(self._resumed_settings(self._learner.settings, classes), self._learner_class)
+        settings = self._resumed_settings(self._learner.settings, classes)
+        check_limits(settings, self._warm_up_class.learner_class)
         return super()._grown_learner(classes)
 
     def _restore_learner(self, exported: dict[str, Any]) -> Learner:
-        return restore_learner(self._learner_class, exported)
+        warm_up = self._warm_up_class
+        return restore(warm_up if "sample" in exported else warm_up.learner_class, exported)
 
     def _n_passes(self) -> int:
         return self.max_iter

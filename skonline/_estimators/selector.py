@@ -1,4 +1,4 @@
-"""What the two confidence-weighted estimators share: a budget, and the selector interface."""
+"""What the two confidence-weighted estimators share: a feature budget, and its interface."""
 
 from typing import Any
 
@@ -14,13 +14,15 @@ from skonline._input.frames import column_names, is_usual_pandas
 from skonline._input.options import check_option
 from skonline._input.parameters import check_groups, check_size, linear_settings
 from skonline._input.targets import Classes
-from skonline._solver.linear.cw.learner import CWLearner
+from skonline._solver.linear.cw.learner import CWWarmUp
 from skonline._solver.linear.losses import HINGES
 from skonline._solver.locks import excludes_learning
 
 
 class ConfidenceWeighted(SelectorMixin, LinearClassifier):
-    _learner_class = CWLearner
+    """The base of the classifiers that can keep to a feature budget, and so select features."""
+
+    _warm_up_class = CWWarmUp
     max_features: int | None
     feature_groups: Any
     loss: str
@@ -33,6 +35,7 @@ class ConfidenceWeighted(SelectorMixin, LinearClassifier):
         return tags
 
     def _shared_settings(self, n_features: int, classes: Classes) -> dict[str, Any]:
+        """Check the parameters that both have, and return those fields of `CWSettings`."""
         budget = self.max_features
         budget = None if budget is None else check_size(budget, "max_features")
         return linear_settings(self, n_features, classes, ["block", "full", "diagonal"]) | {

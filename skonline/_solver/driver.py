@@ -39,12 +39,20 @@ class Chunk(NamedTuple):
 
 
 class Learner(ABC):
-    """A model that learns from a stream. It counts rows, so it cannot tell how they were cut."""
+    """A model that learns from a stream. It counts rows, so it cannot tell how they were cut.
+
+    It is stored by `storage.export`.
+    """
 
     @property
     @abstractmethod
     def n_rows(self) -> int:
         """The rows taken so far."""
+
+    @property
+    def last_change(self) -> int:
+        """The row at which the learner last noticed a sudden change in the stream, or 0."""
+        return 0
 
     @abstractmethod
     def learn(self, chunk: Chunk) -> Iterator[int]:
@@ -52,6 +60,17 @@ class Learner(ABC):
 
         The model is whole at each yield. Others may read it there, and may never resume this.
         """
+
+    def learn_at_once(self, chunk: Chunk) -> int:
+        """Learn the first rows of a chunk in a way that no signal can split, and count them.
+
+        A learner need not offer this. It spares a short call the cost of `uninterrupted`.
+        """
+        return 0
+
+    def successor(self) -> Any:
+        """Return the learner that goes on from this one. One that only warms up gives way here."""
+        return self
 
     @abstractmethod
     def end_of_call(self) -> None:
@@ -78,10 +97,6 @@ class Learner(ABC):
     def with_classes(self, positions: np.ndarray, n_classes: int) -> "Learner":
         """Return a new learner of more classes, in which class k is at ``positions[k]``."""
 
-    @abstractmethod
-    def export(self) -> dict[str, Any]:
-        """Return a copy of the learner as plain numbers and arrays."""
-
 
 def feed(learner: Learner, chunk: Chunk, advance: Advance = lambda n_rows: None) -> None:
     """Learn a chunk with a learner that nobody else can see, and that an error discards."""
@@ -95,6 +110,12 @@ def feed_shared(learner: Learner, chunk: Chunk, locks: Locks, advance: Advance |
 
     `advance`, if given, is told the number of rows after each step, in the caller's thread.
     """
+    if not advance:
+        with locks.queue, locks.state:
+            n_done = learner.learn_at_once(chunk)
+        if n_done == len(chunk.order):
+            return
+        chunk = chunk._replace(order=chunk.order[n_done:])
     steps, is_wanted = learner.learn(chunk), True
 
     def take_steps() -> int | None:

@@ -44,9 +44,9 @@ class LinearMerger(Merger):
     @property
     def _model(self) -> Any:
         """The learner that shards can start from, or None if there is none yet."""
-        model = self.learner.model if isinstance(self.learner, WarmUp) else self.learner
-        is_ready = model and (model.n_rows >= WARM_UP_ROWS or not model.settings.budget)
-        return model if is_ready else None
+        model = self.learner.successor()
+        is_young = model.settings.budget and model.n_rows < WARM_UP_ROWS
+        return None if is_young or isinstance(model, WarmUp) else model
 
     def reader(self) -> Callable[[Any], Features]:
         settings = self.learner.settings
@@ -90,7 +90,6 @@ class LinearMerger(Merger):
             review(self._model, X[:: max(X.shape[0] // WARM_UP_ROWS, 1)])
 
     def start(self, n_shards: int) -> Start:
-        self._model.loss_parameters = self.learner.loss_parameters
         return start_of(self._model, n_shards)
 
     @staticmethod

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from skonline._estimators.self_tuning import Objective
-from skonline._solver.linear.cw.mixed import new_members_array
+from skonline._solver.linear.cw.members import new_members_array
 from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
 from skonline.plot._common import axes_or_new, final_step, literal, title_of, with_defaults
 from skonline.plot._legends import add_legend, legend_handles

@@ -18,11 +18,8 @@ from skonline._solver.linear.merge.shard import Shard, start_of
 
 
 def learner_of(model):
-    """Return the learner behind any warm-up, ready to learn."""
-    outer = model._configured_learner()
-    learner = getattr(outer, "model", outer)
-    learner.loss_parameters = outer.loss_parameters
-    return learner
+    """Return a model's learner, ready to learn."""
+    return model._configured_learner()
 
 
 def learnt_shards(model, parts):
@@ -166,6 +163,7 @@ def test_one_shard_of_word_counts_goes_on_as_sequential_learning_does():
     merge_into(model, [(X[300:600], y[300:600])])
     model.partial_fit(X[600:], y[600:])
     found, wanted = learner_of(model), learner_of(expected)
+    wanted.unfold()
     for name in "gains", "mean", "variance":
         values = (each.state[name][each.state.slots.slot_of] for each in (found, wanted))
         assert_allclose(*values, rtol=1e-3, atol=1e-4, err_msg=name)

@@ -133,10 +133,10 @@ def test_the_default_follows_a_sudden_change():
 def test_auto_members_are_settled_at_the_first_fit():
     X, y = clean()
     X, y = X[:600], y[:600]
-    for options in ({"n_costs": 3}, {"loss": "hinge"}, {"threshold": 0.0}, {"max_features": 6}):
+    for options in ({"n_costs": 3}, {"threshold": 0.0}, {"max_features": 5}):
         model = AdaptiveCostClassifier(**options).fit(X, y)
         assert len(np.unique(model.costs_[:, 0])) == model.n_costs
-    model = AdaptiveCostClassifier().fit(X, y).set_params(loss="hinge").partial_fit(X, y)
+    model = AdaptiveCostClassifier().fit(X, y).set_params(threshold=0.0).partial_fit(X, y)
     assert (model.costs_ == 0.5).all()
     assert (model.fit(X, y).costs_ != 0.5).any()
     with pytest.raises(ValueError, match="members has changed"):

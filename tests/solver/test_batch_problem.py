@@ -7,7 +7,7 @@ from numba import njit
 from numpy.testing import assert_allclose
 from plain_learners import algorithm_3
 
-from skonline._solver.linear.cw import batch_problem as solver
+from skonline._solver.linear.cw import batch_kernel as solver
 from skonline._solver.linear.losses import HINGES
 
 SIGMAS = [0.05, 0.3, 1.0, 10.0]

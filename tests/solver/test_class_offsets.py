@@ -9,7 +9,7 @@ from solver_cases import make_stream
 
 from skonline import COPAClassifier
 from skonline._solver.state import State
-from skonline._solver.tuning.class_offsets import OffsetTuner
+from skonline._solver.tuning.class_offsets import OffsetTuner, keep_scores
 
 STORED_ROWS, SOFTNESS, RIDGE = 512, 0.1, 0.01
 
@@ -52,7 +52,7 @@ def test_offsets_minimise_the_smoothed_norm_of_recent_prior_scores(n_classes, op
 
 def tuner_of(y, scores, depth):
     tuner = OffsetTuner(State(), scores.shape[1], depth, None)
-    tuner.record(y, np.ones(len(y)), scores, 0)
+    keep_scores(tuner.store, y, np.ones(len(y)), scores, 0)
     return tuner
 
 

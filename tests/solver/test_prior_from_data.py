@@ -30,9 +30,10 @@ def make_rows(kind, n_classes=2):
 def raw_member_weights(model):
     """Return weights by task, member and raw column, with the intercept first."""
     learner = model._model()
+    learner.unfold()
     gains, slots, centres = learner.units
     n_slots = learner.state.n_slots
-    by_slot = learner.weights.by_learner[:n_slots] * np.r_[1, gains[1:n_slots]][:, None]
+    by_slot = learner.belief.mean_by_learner[:n_slots] * np.r_[1, gains[1:n_slots]][:, None]
     by_slot[0] -= centres @ by_slot[slots]
     weights = np.zeros((by_slot.shape[1], model.n_features_in_ + 1))
     weights[:, np.r_[0, learner.state.columns + 1]] = by_slot.T

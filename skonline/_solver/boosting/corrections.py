@@ -12,10 +12,9 @@ import numpy as np
 from ..jit import kernel
 from ..jit.simd import WIDTH
 from ..linear.covariance.diagonal import Diagonal
-from ..linear.cw.row_kernel import Members, learn_rows
-from ..linear.data.buffers import new_buffer, read_only
+from ..linear.cw.row_kernel import Members, learn_rows, new_trace
+from ..linear.data.tiles import new_buffer, read_only
 from ..linear.losses import Logistic
-from ..linear.trace import new_trace
 from ..state import aligned
 from .schedule import LONGEST_ROUND
 

@@ -12,7 +12,6 @@ from scipy.special import expit
 
 from ..driver import Chunk, Learner
 from ..state import Array, Merge, State
-from ..storage import export
 from ..tuning.drift import DriftDetector, round_losses
 from ..tuning.threshold import ThresholdTuner
 from .combinations import choose_layout, with_combinations
@@ -357,5 +356,6 @@ class BoostLearner(Learner):
         predictor, features = self.predictor(), self.features(X)
         return lambda: predictor.scores(features)
 
-    def export(self) -> dict[str, Any]:
-        return export(self)
+    @property
+    def last_change(self) -> int:
+        return self.schedule.last_change

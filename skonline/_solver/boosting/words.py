@@ -11,10 +11,9 @@ import numpy as np
 
 from ..jit import kernel
 from ..linear.covariance.diagonal import Diagonal
-from ..linear.cw.row_kernel import Members, learn_rows
-from ..linear.data.buffers import new_buffer, read_only
+from ..linear.cw.row_kernel import Members, learn_rows, new_trace
+from ..linear.data.tiles import new_buffer, read_only
 from ..linear.losses import Logistic
-from ..linear.trace import new_trace
 from .keys import FIRST_SUM, N_ROWS, TOTAL, CountTable
 
 # The prior variance of a word's weight, and of the intercept, in log-odds.

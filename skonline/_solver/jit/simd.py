@@ -1,7 +1,7 @@
 """Eight learners as one vector. All LLVM-level code of the project is here.
 
 A *pack* is eight learners whose values lie side by side. A *lane array* has the shape
-``(n, m, 8)``, and ``load(array, i, j)`` gives its last axis as one value, on which arithmetic
+``(n, n_packs, 8)``, and ``load(array, i, j)`` gives its last axis as one value, on which arithmetic
 and comparisons work lane by lane. A lone learner drops the last axis: the same calls then give
 plain floats, so one kernel serves both widths. Lane arrays must be C-contiguous. They may
 hold float32, which is widened as it is loaded: all arithmetic is in float64.
@@ -19,7 +19,7 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 from .decorators import inlined
 
 WIDTH = 8
-# In entries: how far ahead to fetch, to hide a trip to the last-level cache.
+# How many entries ahead to fetch, to hide a trip to the last-level cache.
 LOOKAHEAD = 64
 
 # What compiled code sees as eight floats or as one.
@@ -120,15 +120,8 @@ def _writer(flat: bool) -> Any:
 
 
 load, store = _reader(flat=False), _writer(flat=False)
-# The same for one learner, numbered along the packs and their lanes.
+# These take one learner, numbered along the packs and their lanes, in place of a pack.
 load_one, store_one = _reader(flat=True), _writer(flat=True)
-
-
-def _emit_prefetch(builder: Any, address: Any) -> None:
-    address = builder.bitcast(address, cgutils.voidptr_t)
-    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-    builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
 
 @_intrinsic
@@ -136,21 +129,13 @@ def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
     """Start to fetch what ``load(array, i, j)`` will read."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        _emit_prefetch(builder, _address(context, builder, signature, arguments, flat=False))
+        address = _address(context, builder, signature, arguments, flat=False)
+        address = builder.bitcast(address, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
 
     return types.void(array, i, j), build
-
-
-@_intrinsic
-def prefetch_item(typing: Any, vector: Any, i: Any) -> Any:
-    """Start to fetch ``vector[i]``, of a contiguous array of one axis."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        first = context.make_array(vector)(context, builder, arguments[0]).data
-        offset = context.cast(builder, arguments[1], i, types.intp)
-        _emit_prefetch(builder, builder.gep(first, [offset]))
-
-    return types.void(vector, i), build
 
 
 @_intrinsic
@@ -171,6 +156,16 @@ def splat(typing: Any, array: Any, number: Any) -> Any:
         return _convert(context, builder, arguments[1], number, signature.return_type)
 
     return _value_type(array)(array, number), build
+
+
+@_intrinsic
+def lane(typing: Any, value: Any, k: Any) -> Any:
+    """Return the number in lane k of a pack."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.extract_element(*arguments) if value == _LANES else arguments[0]
+
+    return types.float64(value, k), build
 
 
 @_intrinsic

@@ -1,1 +1,1 @@
-"""Linear learners: a loss, which says how far to step, times a covariance, which says which way."""
+"""The linear learners. A loss says how far each step goes, and a covariance in which direction."""

@@ -1,6 +1,7 @@
-"""What all linear learners share: weights, tiles, rounds, forgetting, and reading the weights."""
+"""What all linear learners share: reading tiles, counting rounds, forgetting, and predicting."""
 
 import math
+import operator
 from abc import abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
@@ -10,34 +11,46 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from ..driver import Chunk, Learner
-from ..storage import export, fill, restore
-from .active_set import ActiveSet
-from .covariance.storage import Storage, factor_shape
-from .data.buffers import count_entries
+from ..storage import export, fill
+from .belief import Belief, factor_shape
+from .covariance.interface import ActiveSet
+from .data.profile import Profile, RowSample
 from .data.reader import TileReader
 from .data.row_costs import ClassCounts, new_row_costs, weigh_rows
-from .data.rows import segments
-from .data.scaler import Scaler
+from .data.rows import Segment, segments
+from .data.scaler import NEVER, Scaler
+from .data.scaling import fold_gains
 from .data.slots import SlotState
-from .data.tiles import Tile
+from .data.tiles import Tile, count_entries
 from .forgetting import Decaying, LazyDecay, decay_factor
 from .new_classes import Moves, copy_learners
 from .predict import RAW, Readout, Units, identity_readout, read_weights, score_rows
-from .restart import restart
-from .settings import LinearSettings, LossParameters
-from .weights import Weights
+from .settings import LossParameters
 
 _TILE_ROWS = 4096
-# Values that one step may update: a few hundredths of a second's work.
+# The number of values that one step may update: a few hundredths of a second's work.
 _STEP_WORK = 1 << 26
-# Up to this many weights in all, column j has slot j + 1 from the start, and sparse input is read
-# where it lies.
+# Up to this many weights in all, column j can have slot j + 1 from the start, so that sparse rows
+# are read where they lie.
 _DIRECT_WEIGHTS = 1 << 21
+# A longer call takes so long that there is no point in `learn_at_once`.
+_MOST_ROWS_AT_ONCE = 32
+
+# A call that changes the model, with all its arguments bound.
+Update = Callable[[], object]
+
+
+def run(updates: list[Update]) -> None:
+    """Make some calls in turn. If all are compiled, no signal's handler can run between them.
+
+    Python runs handlers only between its own instructions, and this loop has none.
+    """
+    list(map(operator.call, updates))
 
 
 @dataclass
-class Clock:
-    """Positions in the stream, in rows."""
+class RoundClock:
+    """The number of rows taken, and the rows at which the present round began and will end."""
 
     rows: int = 0
     round_start: int = 0
@@ -45,11 +58,16 @@ class Clock:
 
 
 class LinearLearner(Learner):
-    """Subclasses add a kernel, what runs between rounds, and the readout."""
+    """Several linear models that learn from the same rows, and are combined into one to predict.
 
-    settings_class: ClassVar[type[LinearSettings]]
+    A subclass adds the kernel that learns a tile, what happens between rounds, and the `Readout`.
+    """
+
+    stored: ClassVar = ("settings", "clock", "state", "reader", "scaler")
+
+    clock: RoundClock
     tuner: Any
-    # Set by the estimator before it gives any rows.
+    # The estimator sets these before it gives any rows.
     loss_parameters: LossParameters
 
     def __init__(self, settings: Any) -> None:
@@ -58,20 +76,22 @@ class LinearLearner(Learner):
             settings = replace(settings, slot_order=self._choose_slot_order(settings))
         self.settings = settings
         self.state = state = SlotState(settings.n_features, self._first_columns())
-        self.weights = Weights(state, self.packs, settings.dtype)
+        self.belief = Belief(settings, state, self.packs, covariance_packs, self._prior_variance())
         self.class_counts = ClassCounts(state, settings.n_classes)
-        self.covariance = Storage(settings, state, covariance_packs, self._prior_variance())
         self.lazy_decay = LazyDecay(state, settings.half_life) if settings.half_life else None
         self.scaler = None
         if settings.needs_warm_up:
-            full = self.covariance.full
+            full = self.belief.full
             block_size = full.n_places - 1 if full and not settings.budget else 0
             self.scaler = Scaler(state, block_size, settings.standardises, settings.fit_intercept)
-        self.reader = TileReader(state, self.scaler, self._may_view())
-        self.clock = Clock(round_end=self._round_length(0))
+        self._may_view = settings.slot_order == "direct" and settings.learns_in_place
+        self.reader = TileReader(state, self.scaler, self._may_view)
+        self.clock = RoundClock(round_end=self._round_length(0))
         # Later passes add nothing to what is counted, so they must not decay it either.
-        self._counting = True
-        self._counts_before = np.empty(settings.n_classes + 1)  # as before the rows last read
+        self._is_first_pass = True
+        # The class counts as they were before the rows last read.
+        self._counts_before = np.empty(settings.n_classes + 1)
+        self._has_run_kernels = False
         self._readout: Readout | None = None
 
     def _prior_variance(self) -> Any:
@@ -80,32 +100,31 @@ class LinearLearner(Learner):
     @staticmethod
     @abstractmethod
     def shapes(settings: Any) -> tuple[tuple[int, ...], tuple[int, ...]]:
-        """Return the trailing axes of the mean's lane array, and of the covariance's."""
+        """Return the trailing axes of the mean's lane array, and those of the covariance's."""
 
     @classmethod
     def starting_bytes(cls, settings: Any) -> dict[str, int]:
-        """Return the size of the parts of a new learner that can be large."""
-        if settings.covariance != "full":
+        """Return the size of each part of a new learner that can be large."""
+        if settings.structure != "full":
             return {}
-        return {
-            "covariance": 8 * math.prod(factor_shape(settings.n_places, cls.shapes(settings)[1]))
-        }
+        shape = factor_shape(settings.n_places, cls.shapes(settings)[1])
+        return {"covariance": 8 * math.prod(shape)}
 
     def _choose_slot_order(self, settings: Any) -> str:
-        n_weights = settings.n_features * math.prod(self.packs)
-        is_small = n_weights <= _DIRECT_WEIGHTS and not settings.needs_warm_up
-        by_place = settings.covariance == "full" and not settings.budget
-        return "direct" if is_small or by_place else "first_seen"
+        if settings.structure == "full" and not settings.budget:
+            return "direct"
+        is_small = settings.n_features * math.prod(self.packs) <= _DIRECT_WEIGHTS
+        if not settings.needs_warm_up:
+            return "direct" if is_small else "first_seen"
+        has_block = settings.block is not None and len(settings.block)
+        may_fold = settings.like_text and settings.learns_in_place and not has_block
+        return "direct" if is_small and may_fold else "first_seen"
 
     def _first_columns(self) -> np.ndarray:
         """Return the columns that have slots from the start, in the order of those."""
-        if self.settings.block is not None:
-            return self.settings.block
-        return np.arange(self.settings.n_features if self.settings.slot_order == "direct" else 0)
-
-    def _may_view(self) -> bool:
-        # Lazy forgetting wants a list of the tile's slots.
-        return self.settings.slot_order == "direct" and not (self.lazy_decay or self.scaler)
+        if self.settings.slot_order == "direct":
+            return np.arange(self.settings.n_features)
+        return np.arange(0) if self.settings.block is None else self.settings.block
 
     def _round_length(self, rows: int) -> int:
         return self.settings.batch_size
@@ -123,54 +142,121 @@ class LinearLearner(Learner):
     def active_set(self) -> ActiveSet | None:
         return None
 
+    def _evidence(self) -> np.ndarray | None:
+        """Return the lane array of a feature budget's sums over the rows, if there is a budget."""
+        return None
+
+    # The units of the columns.
+
+    def set_prior(self, profile: Profile) -> None:
+        """Take the columns' centres and gains from the first rows, before any is learnt."""
+        settings, scaler, diagonal = self.settings, self.scaler, self.belief.diagonal
+        if scaler:
+            slots = scaler.start(profile, not settings.budget, settings.tail_length)
+            if self._may_view and diagonal and not len(scaler.centres):
+                scaler.fold(slots, diagonal.variance)
+
+    def unfold(self) -> None:
+        """Go over to standardised values for good, if the gains were folded into the prior.
+
+        The model stays the same. All that is rare can then assume one prior for all features.
+        """
+        if self.scaler and self.scaler.folds and self.belief.diagonal:
+            gains = np.where(self.scaler.gains > 0, self.scaler.gains, 1.0)
+            self._rescale(gains.reshape(-1, *[1] * len(self.packs)))
+            self.scaler.folds = False
+
+    def _rescale(self, gains: np.ndarray) -> None:
+        """Change the state to suit values that are these many times as large, slot by slot."""
+        assert self.belief.diagonal is not None
+        self.belief.mean[:] /= gains
+        variance = self.belief.diagonal.variance
+        variance /= np.square(gains).reshape(-1, *[1] * (variance.ndim - 1))
+
+    def review_columns(self, sample: RowSample) -> None:
+        """Give new centres and units to the columns that these rows show to need them."""
+        assert self.scaler is not None
+        columns, centres, units = self.scaler.misfits(sample)
+        if len(columns):
+            self.unfold()
+            old_z = self.scaler.recentre(columns, centres, units)
+            for slot, z in zip(self.state.slots.slot_of[columns], old_z, strict=True):
+                self._restart(int(slot), float(z))
+        self.scaler.schedule_review(self.clock.rows)
+
+    def _restart(self, slot: int, old_z: float | None) -> None:
+        self._learn_waiting()  # Those rows are in the old units.
+        self.belief.restart(self.active_set, slot, old_z)
+        if (evidence := self._evidence()) is not None:
+            evidence[slot] = 0.0
+
+    def _mend_units(self, scaler: Scaler, X: Any, rows_to_come: np.ndarray) -> None:
+        """Make any change of units that is due before the next row."""
+        if scaler.jump[0]:
+            self._restart(scaler.settle_jump(), None)
+        if self.clock.rows >= scaler.next_review:
+            self.review_columns(scaler.sample)
+        scaler.observe(X, rows_to_come, self.clock.rows)
+
     # Learning.
 
     def learn(self, chunk: Chunk) -> Iterator[int]:
-        clock, reader, matrix = self.clock, self.reader, chunk.X.matrix
+        clock, reader, scaler, matrix = self.clock, self.reader, self.scaler, chunk.X.matrix
         costs = new_row_costs(chunk, self._C(), self.loss_parameters.class_weight)
-        n_left = len(chunk.order)
-        step_rows = self._step_rows(matrix) if n_left > 1 else 1
-        reader.reserve(min(n_left, step_rows), matrix.size)
+        first, last = clock.rows, clock.rows + len(chunk.order)
+        step_rows = self._step_rows(matrix) if len(chunk.order) > 1 else 1
+        reader.reserve(min(len(chunk.order), step_rows), matrix.size)
         pieces, rows = segments(matrix, chunk.order, chunk.X.zero_free), chunk.order[:0]
-        while n_left:
-            start, self._counting = clock.rows, chunk.first_pass
-            limit = start + min(n_left, step_rows)
-            if scaler := self.scaler:
-                limit = min(limit, scaler.next_review)
+        while (start := clock.rows) < last:
+            self._is_first_pass = chunk.first_pass
+            limit = min(last, start + step_rows)
             due = self._next_due(limit)
-            while clock.rows < (stop := min(due, limit)):
+            while (n_wanted := min(due, limit) - clock.rows) > 0:
+                if scaler:
+                    self._mend_units(scaler, matrix, chunk.order[clock.rows - first :])
+                    n_wanted = min(n_wanted, scaler.next_review - clock.rows)
                 if not len(rows):
                     segment, rows, sources = next(pieces)
-                first = reader.n_waiting
-                n_read = reader.read(segment, rows[: stop - clock.rows], clock.rows)
-                self._counts_before[:] = self.class_counts.totals
-                weigh_rows(costs, sources[:n_read], self.class_counts.totals, reader.tile, first)
-                rows, sources, clock.rows = rows[n_read:], sources[n_read:], clock.rows + n_read
+                n_read = self._read(segment, rows[:n_wanted], chunk.X.peak)
+                totals = self._counts_before[:] = self.class_counts.totals
+                weigh_rows(costs, sources[:n_read], totals, reader.tile, reader.n_waiting)
+                rows, sources = rows[n_read:], sources[n_read:]
+                reader.n_waiting, clock.rows = reader.n_waiting + n_read, clock.rows + n_read
                 if self._learns_now():
                     self._learn_waiting()
             if clock.rows == due:
                 self.end_of_round()
-            if scaler:
-                done = len(chunk.order) - n_left
-                scaler.observe(matrix, chunk.order[done : done + clock.rows - start], start)
-                if clock.rows == scaler.next_review:
-                    self.review_columns(scaler)
-            n_left -= clock.rows - start
             yield clock.rows - start
+
+    def learn_at_once(self, chunk: Chunk) -> int:
+        clock, scaler, n_rows = self.clock, self.scaler, len(chunk.order)
+        stop = clock.rows + n_rows
+        if n_rows > _MOST_ROWS_AT_ONCE or not self._can_learn_at_once(stop):
+            return 0
+        if scaler and (stop > scaler.next_review or scaler.jump[0] or scaler.samples_before(stop)):
+            return 0
+        # Until `run`, nothing is changed that would harm the model if the rows were never learnt.
+        segment, rows, sources = next(segments(chunk.X.matrix, chunk.order))
+        n_read = self._fold(self.reader.copy(segment, rows, clock.rows), chunk.X.peak)
+        if n_read:
+            costs = new_row_costs(chunk, self._C(), self.loss_parameters.class_weight)
+            totals = self._counts_before[:] = self.class_counts.totals
+            tile, self._is_first_pass = self.reader.tile, chunk.first_pass
+            weigh = partial(weigh_rows, costs, sources[:n_read], totals, tile, 0)
+            count = partial(setattr, clock, "rows", clock.rows + n_read)
+            run([weigh, *self._prepare(tile, n_read, clock.rows), count])
+        return n_read
+
+    def _can_learn_at_once(self, stop: int) -> bool:
+        """Tell whether the rows up to `stop` need only kernels, all of which are compiled."""
+        return self._has_run_kernels and stop < self._next_due(stop)
 
     def _C(self) -> float:
         assert self.loss_parameters.C is not None
         return self.loss_parameters.C
 
-    def review_columns(self, scaler: Scaler) -> None:
-        for slot, old_z in scaler.review(self.clock.rows):
-            self._learn_waiting()  # Those rows are in the old units.
-            restart(self.weights.mean, self.covariance, self.active_set, slot, old_z)
-            if (sums := self._sums_by_slot()) is not None:
-                sums[slot] = 0.0
-
     def _step_rows(self, matrix: Any) -> int:
-        n_learners, full = math.prod(self.packs), self.covariance.full
+        n_learners, full = math.prod(self.packs), self.belief.full
         work = n_learners * max(64, 4 * matrix.size // matrix.shape[0])
         if full:
             work += full.factor.size + n_learners * full.n_places
@@ -180,22 +266,40 @@ class LinearLearner(Learner):
     def _next_due(self, limit: int) -> int:
         """Return the row at which `end_of_round` must next run, for a step that ends by `limit`."""
 
+    def _read(self, segment: Segment, rows: np.ndarray, peak: float) -> int:
+        """Read at least one of these rows into the tile, and count them. `peak` bounds |x|."""
+        while not (n_read := self._fold(self.reader.read(segment, rows, self.clock.rows), peak)):
+            self.reader.take()
+            self.unfold()
+        return n_read
+
+    def _fold(self, n_read: int, peak: float) -> int:
+        """Return how many of the rows just read can be learnt, once any new gains are folded."""
+        if not (self.scaler and self.scaler.folds and self.belief.diagonal):
+            return n_read
+        folding = self.scaler.folding(self.belief.diagonal.variance, peak)
+        return fold_gains(folding, self.reader.tile, n_read, self.clock.rows)
+
     def _learns_now(self) -> bool:
         return True
 
     def _learn_waiting(self) -> None:
         tile, n_rows = self.reader.take()
         if n_rows:
-            if self.lazy_decay:
-                slots = tile.slots[: count_entries(tile, n_rows)]
-                self._decay_slots(np.append(slots, np.uint32(0)))
-            self._learn_tile(tile, n_rows, self.clock.rows - n_rows)
+            run(self._prepare(tile, n_rows, self.clock.rows - n_rows))
+            self._has_run_kernels = True
+
+    def _prepare(self, tile: Tile, n_rows: int, n_before: int) -> list[Update]:
+        if self.lazy_decay:
+            self._apply_decay(np.append(tile.slots[: count_entries(tile, n_rows)], np.uint32(0)))
+        return self._updates(tile, n_rows, n_before)
 
     @abstractmethod
-    def _learn_tile(self, tile: Tile, n_rows: int, n_before: int) -> None: ...
+    def _updates(self, tile: Tile, n_rows: int, n_before: int) -> list[Update]:
+        """Return the calls that learn a tile's first rows, which follow `n_before` others."""
 
     def end_of_round(self) -> None:
-        """Forget what the round that ends here should, and start another."""
+        """Apply the decay of the round that ends here, and start another."""
         clock, half_life = self.clock, self.settings.half_life
         if half_life is not None:
             self._decay(decay_factor(clock.rows - clock.round_start, half_life))
@@ -203,42 +307,52 @@ class LinearLearner(Learner):
         clock.round_end = clock.rows + self._round_length(clock.rows)
 
     def _decay(self, factor: float) -> None:
-        if self._counting:
+        if self._is_first_pass:
             self.class_counts.decay(factor)
-        if self.covariance.full:  # A diagonal one decays lazily instead.
-            self.covariance.full.decay(factor)
+        if self.belief.full:  # A diagonal covariance decays lazily instead.
+            self.belief.full.decay(factor)
 
-    def _sums_by_slot(self) -> np.ndarray | None:
-        """Return a lane array of sums over the rows, which decay with the variances, if any."""
-        return None
-
-    def _decay_slots(self, slots: np.ndarray) -> None:
-        diagonal, sums = self.covariance.diagonal, self._sums_by_slot()
-        if self.lazy_decay and (diagonal or sums is not None):
-            prior = self.covariance.prior.variance
+    def _apply_decay(self, slots: np.ndarray) -> None:
+        """Apply the decay that has been put off, to the variances and evidence of these slots."""
+        diagonal, evidence = self.belief.diagonal, self._evidence()
+        if self.lazy_decay and (diagonal or evidence is not None):
+            prior = self.belief.prior.variance
             absent = np.empty((0, 0, *prior.shape[2:]))
             variance = diagonal.variance if diagonal else absent
-            arrays = Decaying(variance, prior, absent if sums is None else sums)
+            arrays = Decaying(variance, prior, absent if evidence is None else evidence)
             self.lazy_decay.apply(arrays, slots, self.clock.round_start)
+
+    def run_without_rounds(self, n_before: int) -> None:
+        """Become a shard that goes on from row `n_before`: it only learns rows."""
+        self.clock = RoundClock(n_before, n_before, NEVER)
+        if self.scaler:
+            self.scaler.next_review = NEVER
+
+    # New classes.
 
     @abstractmethod
     def with_classes(self, positions: np.ndarray, n_classes: int) -> Self: ...
 
     def _grown(self, settings: Any, positions: np.ndarray, moves: Moves) -> Self:
-        """Return a learner of these settings that has all that this one has, but for its tuning."""
+        """Return a learner of these settings with all that this one has learnt, but its tuning."""
         self.end_of_call()
         new = type(self)(settings)
-        copy_learners(self.state, new.state, moves, but=(new.tuner, new.class_counts))
+        if new.scaler and self.scaler:
+            new.state.slots_for(self.state.columns)
+            fill(new.scaler, export(self.scaler))
+            if self.scaler.folds and new.belief.diagonal:
+                seen = self.scaler.gains.nonzero()[0]
+                new.scaler.gains[seen] = self.scaler.gains[seen]
+                new.scaler.fold(seen, new.belief.diagonal.variance)
+        copy_learners(self.state, new.state, moves)
         new.class_counts.totals[np.append(positions, -1)] = self.class_counts.totals
         new.class_counts.forgotten[np.append(positions, -1)] = self.class_counts.forgotten
-        waiting = self.reader.export()
-        new.reader.restore(waiting | {"labels": positions[waiting["labels"]]})
-        if new.scaler and self.scaler:
-            new.scaler.restore(self.scaler.export())
+        waiting = self.reader.waiting
+        new.reader.waiting = waiting | {"labels": positions[waiting["labels"]]}
         new.clock = replace(self.clock)
         return new
 
-    # Reading.
+    # Predicting.
 
     @abstractmethod
     def _new_readout(self) -> Readout:
@@ -252,42 +366,23 @@ class LinearLearner(Learner):
 
     @property
     def units(self) -> Units:
+        """How the values that the weights are for follow from the raw columns."""
         scaler = self.scaler
-        return Units(scaler.by_slot.gains, scaler.head_slots, scaler.centres) if scaler else RAW
+        if scaler is None or scaler.folds:
+            return RAW
+        return Units(scaler.gains, scaler.head_slots, scaler.centres)
 
     def output_weights(self, n_slots: int | None = None) -> np.ndarray:
-        """Return the weights that predict, by slot and output. The first are the intercepts."""
+        """Return the intercepts and the raw columns' weights, of shape (n_slots, n_outputs)."""
         weights = np.empty((n_slots or self.state.n_slots, len(self.readout.offsets)))
-        read_weights(self.weights.by_learner, self.readout, self.units, weights)
+        read_weights(self.belief.mean_by_learner, self.readout, self.units, weights)
         return weights
 
     def scorer(self, X: Any) -> Callable[[], np.ndarray]:
         slot_of = self.state.slots.slot_of
-        if X.matrix.size <= max(self.state.n_slots, _TILE_ROWS):  # Quicker than a copy.
-            scores = score_rows(
-                X.matrix, slot_of, self.weights.by_learner, self.readout, self.units
-            )
+        if X.matrix.size <= max(self.state.n_slots, _TILE_ROWS):  # This is quicker than a copy.
+            mean = self.belief.mean_by_learner
+            scores = score_rows(X.matrix, slot_of, mean, self.readout, self.units)
             return lambda: scores
         weights = self.output_weights()
         return partial(score_rows, X.matrix, slot_of, weights, identity_readout(weights.shape[1]))
-
-    # Storing.
-
-    def export(self) -> dict[str, Any]:
-        return {
-            "settings": export(self.settings),
-            "clock": export(self.clock),
-            "state": export(self.state),
-            "waiting": self.reader.export(),
-            "scaler": self.scaler.export() if self.scaler else None,
-        }
-
-    @classmethod
-    def restore(cls, exported: dict[str, Any]) -> Self:
-        learner = cls(restore(cls.settings_class, exported["settings"]))
-        fill(learner.state, exported["state"])
-        learner.reader.restore(exported["waiting"])
-        if learner.scaler:
-            learner.scaler.restore(exported["scaler"])
-        learner.clock = restore(Clock, exported["clock"])
-        return learner

@@ -12,7 +12,7 @@ from ..jit import generic, inlined
 from ..jit.simd import Lanes, exp, sqrt, where
 from .data.tiles import Tile
 
-# One of the named tuples below, or `cw.mixed.Mixed`.
+# One of the named tuples below, or `cw.members.Mixed`.
 Loss = Any
 
 
@@ -33,7 +33,7 @@ HINGES = {"hinge": Hinge(1), "squared_hinge": Hinge(2)}
 
 @generic
 def begin_row(loss: Loss, covariance: Any, n_packs: int, tile: Tile, row: int) -> None:
-    """Do what is due at each row, whether it is learnt from or not."""
+    """Update any running state of the loss. It sees every row, even one that is skipped."""
 
 
 @generic
@@ -43,7 +43,7 @@ def class_share(loss: Loss, positive_class: int, positive: bool) -> Any:
 
 @generic
 def gate(loss: Loss, margin: Lanes, cost: Lanes, share: float) -> Lanes:
-    """Return the cost in the lanes that may learn from the row, else 0. It spares the work of v."""
+    """Return the cost, but 0 in the lanes that skip the row. If all do, v is never computed."""
 
 
 @generic

@@ -7,22 +7,38 @@ import numpy as np
 from ..jit import inlined, kernel
 from .data.rows import Segment, column_at, segments, span
 
-# Multiplications in one call of the kernel, between which Ctrl-C gets in.
+# The most multiplications in one call of the kernel. Ctrl-C gets in only between calls.
 _CALL_WORK = 1 << 25
 
 
 class Readout(NamedTuple):
-    """Each output as a weighted sum of some learners, plus an offset."""
+    """How each output is made: as a weighted sum of some learners' scores, plus an offset.
 
-    learners: np.ndarray  # by output and term
-    coefficients: np.ndarray  # likewise
-    offsets: np.ndarray  # by output
+    Attributes
+    ----------
+    learners, coefficients : ndarray of shape (n_outputs, n_terms)
+        The learner of each term of the sum, and its weight.
+    offsets : ndarray of shape (n_outputs,)
+        The constant of each output.
+    """
+
+    learners: np.ndarray
+    coefficients: np.ndarray
+    offsets: np.ndarray
 
 
 class Units(NamedTuple):
-    """How the values that were learnt from follow from X: z = (x − centre) · gain."""
+    """How the values that were learnt from follow from X: z = (x − centre) · gain.
 
-    gains: np.ndarray  # by slot; empty if z = x
+    Attributes
+    ----------
+    gains : ndarray of shape (max_slots,) or (0,)
+        The gain of each slot. It is empty if z = x.
+    centred_slots, centres : ndarray of shape (n_centred,)
+        The slots that have a centre, and those centres.
+    """
+
+    gains: np.ndarray
     centred_slots: np.ndarray
     centres: np.ndarray
 
@@ -38,6 +54,7 @@ def identity_readout(n_outputs: int) -> Readout:
 
 @inlined
 def _weight(mean: np.ndarray, readout: Readout, units: Units, slot: Any, output: int) -> float:
+    """Return the weight of a slot's raw column in one output."""
     weight = mean[slot, np.uint64(readout.learners[output, 0])] * readout.coefficients[output, 0]
     for term in range(1, readout.learners.shape[1]):
         learner = np.uint64(readout.learners[output, term])
@@ -55,7 +72,7 @@ def _intercept(mean: np.ndarray, readout: Readout, units: Units, output: int) ->
 
 @kernel
 def read_weights(mean: np.ndarray, readout: Readout, units: Units, weights: np.ndarray) -> None:
-    """Fill in the weights of the raw columns, by slot and output. Slot 0 has the intercepts."""
+    """Fill in the raw columns' weights, of shape (n_slots, n_outputs). Row 0 is the intercept."""
     for output in range(weights.shape[1]):
         weights[0, output] = _intercept(mean, readout, units, output)
     for slot in range(1, len(weights)):
@@ -65,6 +82,7 @@ def read_weights(mean: np.ndarray, readout: Readout, units: Units, weights: np.n
 
 @inlined
 def _entry(segment: Segment, start: int, position: int, slot_of: np.ndarray, n_slots: int) -> Any:
+    """Return an entry's slot and value, or zeros if its column has no weight."""
     # Another thread may be giving out slots beyond those of these weights.
     slot = slot_of[column_at(segment, start, position)]
     return (slot, segment.values[position]) if 0 < slot < n_slots else (np.uint32(0), 0.0)
@@ -107,7 +125,7 @@ def _score_segment(
 def score_rows(
     X: Any, slot_of: np.ndarray, mean: np.ndarray, readout: Readout, units: Units = RAW
 ) -> np.ndarray:
-    """Return the scores by row and output. `mean` is by slot and learner."""
+    """Return scores of shape (n_rows, n_outputs), from a mean of shape (n_slots, n_learners)."""
     n_rows, n_outputs = X.shape[0], len(readout.offsets)
     scores, intercept = np.empty((n_rows, n_outputs)), np.empty(n_outputs)
     done = 0

@@ -1,16 +1,14 @@
-"""The warm-up: the first rows are kept, shape a learner and its prior, and are then learnt."""
+"""The warm-up: the first rows are kept, decide the learner's shape and prior, and are replayed."""
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from ..driver import Chunk, Learner
-from ..storage import export, restore
-from .data.profile import Profile, profile_of
-from .data.sample import RowSample
+from .data.profile import NO_ROWS, Profile, RowSample, profile_of
 from .learner import LinearLearner
 from .settings import LinearSettings, LossParameters
 
@@ -21,14 +19,20 @@ _MOST_BLOCK_SIZE, _BLOCK_VALUES = 256, 1 << 21
 _MOST_DENSE_VALUES = 1 << 20
 
 
-class _Rows(NamedTuple):
+class _KeptRows(NamedTuple):
+    """The kept rows, in the form in which a learner gets a checked X."""
+
     matrix: Any
+    peak: float
     zero_free: bool = True
 
 
 @dataclass(frozen=True, eq=False)
-class _Call:
-    """Kept rows that came on the same terms."""
+class _KeptCall:
+    """All but X of a call whose rows are kept. Calls in a row that agree in the rest are joined.
+
+    `labels` and `weights` have the shape (n_rows,). `ends_fit` marks the last call of a `fit`.
+    """
 
     labels: np.ndarray
     weights: np.ndarray
@@ -53,64 +57,76 @@ class _Call:
 
 
 def _with_block(settings: LinearSettings, profile: Profile, n_covariances: int) -> LinearSettings:
+    """Choose the columns that get a full covariance."""
     room = min(math.isqrt(2 * _BLOCK_VALUES // n_covariances), _MOST_BLOCK_SIZE)
     if settings.budget:  # The active set is the block, if it can be.
         fits = settings.budget <= room and not profile.like_text
-        return replace(settings, covariance="full" if fits else "diagonal")
-    return replace(settings, block=profile.seen.columns[np.sort(profile.head[:room])])
+        return replace(settings, budget_covariance="full" if fits else "diagonal")
+    return replace(settings, block=np.sort(profile.head[:room]))
 
 
+@dataclass(eq=False)
 class WarmUp(Learner):
-    """Stands in front of a `LinearLearner`. Until that starts, a copy of it predicts."""
+    """Stands in for a `LinearLearner` during the first rows, and then gives way to it.
 
-    # Set by the estimator before it gives any rows.
-    loss_parameters: LossParameters
+    Until then, a learner that is built from the rows so far predicts. There is a subclass for each
+    kind of learner, which names it.
 
-    def __init__(self, kind: type[LinearLearner], settings: LinearSettings) -> None:
-        self.kind, self.settings = kind, settings
-        self.model: LinearLearner | None = None
-        self._copy: LinearLearner | None = None
-        self._sample = RowSample()
-        self._calls: list[_Call] = []
+    Attributes
+    ----------
+    sample, calls : RowSample, list of _KeptCall
+        The rows so far, and what came with them.
+    fitted : LinearLearner or None
+        The learner that predicts, if the rows end with a `fit`. It is stored, so that the outcome
+        of that `fit` stays as it is in later releases.
+    """
+
+    learner_class: ClassVar[type[LinearLearner]]
+
+    settings: LinearSettings
+    sample: RowSample = NO_ROWS
+    calls: list[_KeptCall] = field(default_factory=list)
+    fitted: LinearLearner | None = None
+
+    def __post_init__(self) -> None:
+        # The estimator sets these before it gives any rows.
+        self.loss_parameters: LossParameters
+        self._provisional = self.fitted
+        self._started: LinearLearner | None = None
         self._came_dense = False
+
+    def successor(self) -> Any:
+        return self._started or self
 
     @property
     def n_rows(self) -> int:
-        return self.model.n_rows if self.model else self._sample.n_rows
-
-    @property
-    def class_totals(self) -> np.ndarray:
-        if self.model:
-            return self.model.class_totals
-        totals = np.zeros(self.settings.n_classes)
-        for call in self._calls:
-            totals += np.bincount(call.labels, call.weights, len(totals)) * call.first_pass
-        return totals
+        return self._started.n_rows if self._started else self.sample.n_rows
 
     @property
     def tuner(self) -> Any:
-        return (self.model or self.for_reading()).tuner
+        return self.for_reading().tuner
 
     def learn(self, chunk: Chunk) -> Iterator[int]:
-        if self.model is None:
-            return self._warm_up(chunk)
-        self.model.loss_parameters = self.loss_parameters
-        return self.model.learn(chunk)
-
-    def _warm_up(self, chunk: Chunk) -> Iterator[int]:
-        rows, rest = np.split(chunk.order, [max(WARM_UP_ROWS - self._sample.n_rows, 0)])
-        self._keep(chunk, rows)
-        yield len(rows)
-        if self._sample.n_rows >= WARM_UP_ROWS:
-            yield from self._start(chunk.X.matrix.size)
-            yield from self.learn(chunk._replace(order=rest))
+        n_kept = 0 if self._started else WARM_UP_ROWS - self.sample.n_rows
+        if n_kept > 0:
+            self._keep(chunk, chunk.order[:n_kept])
+            yield min(n_kept, len(chunk.order))
+        if self.sample.n_rows < WARM_UP_ROWS:
+            return
+        if self._started is None:
+            learner = self._new_learner(chunk.X.matrix.size)
+            yield from self._replay(learner)
+            self._started = learner
+        self._started.loss_parameters = self.loss_parameters
+        yield from self._started.learn(chunk._replace(order=chunk.order[n_kept:]))
 
     def _keep(self, chunk: Chunk, rows: np.ndarray) -> None:
         labels = chunk.labels[rows]
         weights = chunk.weights[rows] if len(chunk.weights) else np.ones(len(rows))
-        self._sample.add(chunk.X.matrix, rows)
-        self._copy, self._came_dense = None, isinstance(chunk.X.matrix, np.ndarray)
-        last = self._calls[-1] if self._calls else None
+        self.sample = self.sample.plus(chunk.X.matrix, rows)
+        self._provisional = self.fitted = None
+        self._came_dense = isinstance(chunk.X.matrix, np.ndarray)
+        last = self.calls[-1] if self.calls else None
         if (
             last is not None
             and last.loss_parameters is self.loss_parameters
@@ -118,95 +134,64 @@ class WarmUp(Learner):
             and (last.first_pass, last.ends_fit) == (chunk.first_pass, False)
         ):
             labels, weights = np.append(last.labels, labels), np.append(last.weights, weights)
-            self._calls.pop()
-        terms = chunk.first_pass, chunk.class_totals, self.loss_parameters
-        self._calls.append(_Call(labels, weights, *terms))
+            self.calls.pop()
+        others = chunk.first_pass, chunk.class_totals, self.loss_parameters
+        self.calls.append(_KeptCall(labels, weights, *others))
 
-    def _new_model(self, n_values: int = 0) -> LinearLearner:
+    def _new_learner(self, n_values: int = 0) -> LinearLearner:
         """Return a learner that suits the kept rows, with room for a call of `n_values`."""
-        profile = profile_of(self._sample.entries)
+        profile = profile_of(self.sample)
         settings = self.settings.for_data(profile.like_text)
         if settings.covariance == "block":
-            settings = _with_block(settings, profile, math.prod(self.kind.shapes(settings)[1]))
-        model = self.kind(settings)
-        model.reader.reserve(0, n_values)
-        if model.scaler:
-            model.scaler.start(profile, not settings.budget, settings.tail_length)
-        return model
+            n_covariances = math.prod(self.learner_class.shapes(settings)[1])
+            settings = _with_block(settings, profile, n_covariances)
+        learner = self.learner_class(settings)
+        learner.reader.reserve(0, n_values)
+        learner.set_prior(profile)
+        return learner
 
-    def _replay(self, model: LinearLearner) -> Iterator[int]:
-        matrix = self._sample.matrix(self.settings.n_features)
-        # In the form of the stream, which spares compiling for a second one.
-        is_small = math.prod(matrix.shape) <= _MOST_DENSE_VALUES
-        X, done = _Rows(matrix.toarray() if self._came_dense and is_small else matrix), 0
-        labels = np.concatenate([call.labels for call in self._calls])
-        weights = np.concatenate([call.weights for call in self._calls])
-        for call in self._calls:
+    def _replay(self, learner: LinearLearner) -> Iterator[int]:
+        """Have a learner learn the kept rows. They were counted already, so each step yields 0."""
+        matrix, done = self.sample.matrix(self.settings.n_features), 0
+        if self._came_dense and math.prod(matrix.shape) <= _MOST_DENSE_VALUES:
+            matrix = matrix.toarray()  # This spares compiling for sparse rows as well.
+        X = _KeptRows(matrix, float(np.abs(self.sample.values).max(initial=0.0)))
+        labels = np.concatenate([call.labels for call in self.calls])
+        weights = np.concatenate([call.weights for call in self.calls])
+        for call in self.calls:
             order, done = np.arange(done, done + len(call.labels)), done + len(call.labels)
-            model.loss_parameters = call.loss_parameters
+            learner.loss_parameters = call.loss_parameters
             chunk = Chunk(X, order, labels, weights, call.first_pass, call.class_totals)
-            yield from (0 for _ in model.learn(chunk))
+            yield from (0 for _ in learner.learn(chunk))
             if call.ends_fit:
-                model.finish()
-
-    def _start(self, n_values: int) -> Iterator[int]:
-        model = self._new_model(n_values)
-        yield from self._replay(model)
-        self.model, self._copy, self._sample, self._calls = model, None, RowSample(), []
+                learner.finish()
 
     def end_of_call(self) -> None:
-        if self.model:
-            self.model.end_of_call()
+        if self._started:
+            self._started.end_of_call()
 
     def for_reading(self) -> Any:
-        if self.model is None and self._copy is None:
-            copy = self._new_model()
-            for _ in self._replay(copy) if self._calls else ():
-                pass
-            self._copy = copy
-        return (self.model or self._copy).for_reading()  # type: ignore[union-attr]
+        if (learner := self._started or self._provisional) is None:
+            learner = self._new_learner()
+            if self.calls:
+                list(self._replay(learner))
+            self._provisional = learner
+        return learner.for_reading()
 
     def finish(self) -> None:
-        if self.model:
-            self.model.finish()
+        if self._started:
+            self._started.finish()
         else:  # The warm-up goes on, in case `partial_fit` follows.
-            self._calls[-1], self._copy = replace(self._calls[-1], ends_fit=True), None
-            self.for_reading()
+            self.calls[-1], self._provisional = replace(self.calls[-1], ends_fit=True), None
+            self.fitted = self.for_reading()
 
     def scorer(self, X: Any) -> Callable[[], np.ndarray]:
         return self.for_reading().scorer(X)
 
-    def with_classes(self, positions: np.ndarray, n_classes: int) -> "WarmUp":
-        new = WarmUp(self.kind, self.settings.with_classes(n_classes))
-        new.model = self.model and self.model.with_classes(positions, n_classes)
-        new._sample.restore(self._sample.export())
-        new._calls = [call.with_classes(positions, n_classes) for call in self._calls]
+    def with_classes(self, positions: np.ndarray, n_classes: int) -> Learner:
+        if self._started:
+            return self._started.with_classes(positions, n_classes)
+        calls = [call.with_classes(positions, n_classes) for call in self.calls]
+        new = type(self)(self.settings.with_classes(n_classes), self.sample, calls)
+        new._came_dense = self._came_dense
         return new
-
-    def export(self) -> dict[str, Any]:
-        # The outcome of `fit` is stored, so that it stays as it is in later releases.
-        fitted = bool(self._calls) and self._calls[-1].ends_fit
-        return {
-            "settings": export(self.settings),
-            "model": self.model.export() if self.model else None,
-            "copy": self.for_reading().export() if fitted else None,
-            "sample": self._sample.export(),
-            "calls": [export(call) for call in self._calls],
-        }
-
-    @classmethod
-    def restore(cls, kind: type[LinearLearner], exported: dict[str, Any]) -> Self:
-        learner = cls(kind, restore(kind.settings_class, exported["settings"]))
-        learner.model = exported["model"] and kind.restore(exported["model"])
-        learner._copy = exported["copy"] and kind.restore(exported["copy"])
-        learner._sample.restore(exported["sample"])
-        learner._calls = [restore(_Call, call) for call in exported["calls"]]
-        return learner
-
-
-def new_learner(kind: type[LinearLearner], settings: LinearSettings) -> WarmUp | LinearLearner:
-    return WarmUp(kind, settings) if settings.needs_warm_up else kind(settings)
-
-
-def restore_learner(kind: type[LinearLearner], exported: dict[str, Any]) -> WarmUp | LinearLearner:
-    return WarmUp.restore(kind, exported) if "sample" in exported else kind.restore(exported)

@@ -55,11 +55,6 @@ class OffsetTuner:
         self.half_life = half_life
         self._due: Store | None = None
 
-    def record(
-        self, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray, n_before: int
-    ) -> None:
-        _keep_scores(self.store, labels, weights, scores, n_before)
-
     def inherit(self, old: "OffsetTuner", positions: np.ndarray) -> None:
         """Go on from a tuner of fewer classes, whose class k is now at ``positions[k]``."""
         self.offsets[positions], self.next_tuning[:] = old.offsets, old.next_tuning
@@ -94,7 +89,7 @@ class OffsetTuner:
 
 
 @kernel
-def _keep_scores(
+def keep_scores(
     store: Store, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray, n_before: int
 ) -> None:
     for row in range(len(scores)):

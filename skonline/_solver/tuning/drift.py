@@ -1,36 +1,117 @@
-"""Noticing a change that corrections cannot follow: the model has lost its skill at ranking rows.
+"""Noticing a sudden change in a stream: the model has lost some of its skill at ranking rows.
 
-Skill is the share of the log loss that the model saves, against a constant. Within each round both
-are given that round's own class rates, so a mere change in those is no news.
+*Skill* is the share of the log loss that the model saves, against a constant score. Within each
+round both are given that round's own class rates, so a mere change in those does not count.
 """
 
-import numpy as np
-from scipy.special import expit
+import math
 
+import numpy as np
+
+from ..jit import kernel
 from ..state import Array, State
-from .log_loss import log_loss
+from .threshold import ThresholdTuner
 
 _MOST_ROUNDS, _FEWEST_BEFORE, _FEWEST_AFTER = 1024, 8, 4
 # A change must cost this share of the skill, and be this many standard errors.
 _LEAST_FALL, _LEAST_Z = 0.1, 6.0
-# Rows outside the commonest class, on either side. With fewer, a run of misses may be chance.
+# Each side of a change needs this many rows outside the commonest class. With fewer, a run of
+# misses may be chance.
 _FEWEST_RARE = 40
+# The rows of `DriftDetector.history`.
+_START, _LOSS, _CONSTANT_LOSS, _N_RARE = range(4)
+
+# The rounds of a `SkillWatch` start short, so that it can see an early change, and then cost less.
+_SHORT_ROUND, _LONG_ROUND, _ROWS_IN_SHORT_ROUNDS = 1024, 4096, 1 << 15
+# It holds log-odds within this, so that one wild row cannot outweigh a round.
+_MOST_LOG_ODDS = 16.0
+
+
+@kernel
+def _task_losses(
+    scores: np.ndarray, positive: np.ndarray, weights: np.ndarray
+) -> tuple[float, float]:
+    total = hits = expected = loss = 0.0
+    for k in range(len(scores)):
+        if weights[k] > 0:
+            total += weights[k]
+            hits += weights[k] if positive[k] else 0.0
+            expected += weights[k] / (1.0 + math.exp(-scores[k]))
+    rate = (hits + 0.5) / (total + 1.0)
+    shift = math.log(rate / (1.0 - rate) * (total - expected + 0.5) / (expected + 0.5))
+    for k in range(len(scores)):
+        if weights[k] > 0:
+            margin = scores[k] + shift if positive[k] else -scores[k] - shift
+            loss += weights[k] * (math.log1p(math.exp(-abs(margin))) - (margin < 0) * margin)
+    return loss, -hits * math.log(rate) - (total - hits) * math.log1p(-rate)
 
 
 def round_losses(
     scores: np.ndarray, positive: np.ndarray, weights: np.ndarray
 ) -> tuple[float, float]:
-    """Return the loss of scores (by task and row) once moved to the rates, and of the rates."""
-    total = weights.sum()
-    hits, expected = (positive * weights).sum(axis=1), (expit(scores) * weights).sum(axis=1)
-    odds, expected_odds = (np.log((n + 0.5) / (total - n + 0.5)) for n in (hits, expected))
-    moved = log_loss(scores + (odds - expected_odds)[:, None], positive)
-    constant = hits * np.logaddexp(0.0, -odds) + (total - hits) * np.logaddexp(0.0, odds)
-    return float((moved * weights).sum()), float(constant.sum())
+    """Return a round's log loss for the model, once shifted to its class rates, and for a constant.
+
+    `scores`, in log-odds, and `positive` have the shape (n_tasks, n_rows). `weights` is by row.
+    """
+    weights = np.array(weights, np.float64)
+    by_task = zip(
+        np.array(scores, np.float64, order="C"), np.array(positive, order="C"), strict=True
+    )
+    losses, constants = zip(*(_task_losses(*task, weights) for task in by_task), strict=True)
+    return sum(losses), sum(constants)
+
+
+@kernel
+def _find_change(history: np.ndarray, n: int) -> int:
+    """Return the round of the first n at which the skill fell most surely, or 0 if it did not.
+
+    This is Welch's test at each split, on the excess of each round's loss over what its constant's
+    would foretell. The few rounds after a split may not claim a smaller variance than those before.
+    """
+    all_loss = all_constant = all_rare = all_squares = 0.0
+    for k in range(n):
+        all_loss += history[_LOSS, k]
+        all_constant += history[_CONSTANT_LOSS, k]
+        all_rare += history[_N_RARE, k]
+    usual = all_loss / all_constant
+    for k in range(n):
+        excess = history[_LOSS, k] - usual * history[_CONSTANT_LOSS, k]
+        all_squares += excess * excess
+
+    loss = constant = rare = squares = 0.0
+    change, best_z = 0, _LEAST_Z
+    for k in range(n - _FEWEST_AFTER):
+        excess = history[_LOSS, k] - usual * history[_CONSTANT_LOSS, k]
+        loss, constant = loss + history[_LOSS, k], constant + history[_CONSTANT_LOSS, k]
+        rare, squares = rare + history[_N_RARE, k], squares + excess * excess
+        n_before, n_after = k + 1, n - k - 1
+        if n_before < _FEWEST_BEFORE or rare < _FEWEST_RARE or all_rare - rare < _FEWEST_RARE:
+            continue
+        skill, later_skill = 1 - loss / constant, 1 - (all_loss - loss) / (all_constant - constant)
+        if not (skill > 0 and later_skill <= (1 - _LEAST_FALL) * skill):
+            continue
+        # The excesses of all rounds sum to 0.
+        mean, later_mean = (loss - usual * constant) / n_before, (usual * constant - loss) / n_after
+        variance = squares / n_before - mean * mean
+        later_variance = (all_squares - squares) / n_after - later_mean * later_mean
+        error = variance / n_before + max(variance, later_variance) / n_after
+        z = (later_mean - mean) / math.sqrt(max(error, 1e-12))
+        if z > best_z:
+            change, best_z = n_before, z
+    return change
 
 
 class DriftDetector:
-    # For each recent round: its first row, the model's loss, a constant's, and its rare rows.
+    """Keeps the losses of recent rounds, and tests them for a fall in skill.
+
+    Attributes
+    ----------
+    history : ndarray of shape (4, 1024)
+        For each round: its first row, the model's loss, a constant's, and its number of rare rows.
+    size : ndarray of shape (1,)
+        The number of rounds in the history.
+    """
+
     history = Array("drift_history")
     size = Array("drift_rounds", dtype=np.int64)
 
@@ -41,28 +122,83 @@ class DriftDetector:
     def clear(self) -> None:
         self.size[0] = 0
 
-    def add(self, start: int, loss: float, constant_loss: float, n_rare: int) -> int | None:
+    def add(self, start: int, loss: float, constant_loss: float, n_rare: float) -> int | None:
         """Add a round, and return the row at which the skill fell, if it has."""
-        if self.size[0] == _MOST_ROUNDS:
+        if (n := int(self.size[0])) == _MOST_ROUNDS:
             self.history[:, :-1] = self.history[:, 1:]
-            self.size[0] -= 1
-        self.history[:, self.size[0]] = start, loss, constant_loss, n_rare
-        self.size[0] += 1
-        if (n := int(self.size[0])) < _FEWEST_BEFORE + _FEWEST_AFTER:
+            n -= 1
+        self.history[:, n], self.size[0] = (start, loss, constant_loss, n_rare), n + 1
+        if n + 1 < _FEWEST_BEFORE + _FEWEST_AFTER:
             return None
-        starts, losses, constants, rare = self.history[:, :n]
-        excess = losses - constants * (losses.sum() / constants.sum())
+        change = _find_change(self.history, n + 1)
+        return int(self.history[_START, change]) if change else None
 
-        # Welch's test at each split of the rounds. Few rounds may not claim a small variance.
-        sums = np.cumsum([np.ones(n), losses, constants, rare, excess, excess**2], axis=1)
-        before = sums[:, _FEWEST_BEFORE - 1 : n - _FEWEST_AFTER]
-        parts = np.stack([before, sums[:, -1:] - before], axis=1)
-        counts, loss, constant, rare, total, square = parts
-        means, skills = total / counts, 1.0 - loss / np.maximum(constant, 1e-300)
-        variances = square / counts - means**2
-        error = variances[0] / counts[0] + variances.max(axis=0) / counts[1]
-        z = (means[1] - means[0]) / np.sqrt(np.maximum(error, 1e-12))
-        z[(skills[0] <= 0) | (skills[1] > (1 - _LEAST_FALL) * skills[0])] = 0.0
-        z[rare.min(axis=0) < _FEWEST_RARE] = 0.0
-        split = int(z.argmax())
-        return int(starts[_FEWEST_BEFORE + split]) if z[split] > _LEAST_Z else None
+
+class SkillWatch:
+    """Feeds a `DriftDetector` from the histograms that a tuner keeps anyway, at no cost per row.
+
+    A round's scores are what one member's histograms have gained since the round began.
+
+    Attributes
+    ----------
+    histograms : ndarray of shape (n_tasks, 2, n_bins)
+        The member's histograms of negative and of positive rows, when the round began.
+    n_rows : ndarray of shape (n_tasks, 2)
+        The numbers of those rows.
+    marks : ndarray of shape (2,)
+        The rows of the stream at which the round began, and at which the last change did, or 0.
+    """
+
+    histograms = Array("watched_histograms", class_axis=0)
+    n_rows = Array("watched_rows", class_axis=0)
+    marks = Array("watch_marks", dtype=np.int64)
+
+    def __init__(self, state: State, tuner: ThresholdTuner, member: int, slope: float) -> None:
+        """`slope` turns the member's scores into log-odds."""
+        self.detector = DriftDetector(state)
+        self._histograms_now, self._n_rows_now = (
+            tuner.histograms[:, :, member],
+            tuner.tallies[..., 0],
+        )
+        state.add(self, "histograms", self._histograms_now.shape)
+        state.add(self, "n_rows", self._n_rows_now.shape)
+        state.add(self, "marks", (2,))
+        log_odds = (slope * tuner.bins.centres).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
+        self._log_odds = np.append(log_odds, log_odds)
+        self._is_positive = np.arange(2 * len(log_odds)) >= len(log_odds)
+
+    @property
+    def round_end(self) -> int:
+        """The row from which on the round may end."""
+        start = int(self.marks[0])
+        return start + (_SHORT_ROUND if start < _ROWS_IN_SHORT_ROUNDS else _LONG_ROUND)
+
+    @property
+    def last_change(self) -> int:
+        return int(self.marks[1])
+
+    def start_round(self, now: int) -> None:
+        self.histograms[:], self.n_rows[:] = self._histograms_now, self._n_rows_now
+        self.marks[0] = now
+
+    def decay(self, factor: float) -> None:
+        """Follow the tuner's decay."""
+        self.histograms[:] *= factor
+
+    def end_round(self, now: int) -> bool:
+        """Start another round, and tell whether the skill has fallen."""
+        counts, start = (self._n_rows_now - self.n_rows).tolist(), int(self.marks[0])
+        weights = (self._histograms_now - self.histograms).reshape(len(counts), -1)
+        self.start_round(now)
+        n_rows, total = sum(counts[0]), weights[0].sum()
+        if not (n_rows and total > 0):  # Later passes of `fit` record no scores.
+            return False
+        weights *= n_rows / total
+        by_task = [_task_losses(self._log_odds, self._is_positive, task) for task in weights]
+        loss, constant_loss = (sum(part) / n_rows for part in zip(*by_task, strict=True))
+        commonest = max(counts[0] if len(counts) == 1 else [n for _, n in counts])
+        if (change := self.detector.add(start, loss, constant_loss, n_rows - commonest)) is None:
+            return False
+        self.marks[1] = change
+        self.detector.clear()
+        return True

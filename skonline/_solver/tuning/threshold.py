@@ -1,6 +1,8 @@
 """The threshold tuner: from out-of-sample scores, the members' weights and the thresholds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -204,20 +206,36 @@ class ThresholdTuner:
 
         `scores` is a lane array of shape (n_rows, n_packs, ...), and is overwritten.
         """
-        counted = self.histograms, self.tallies, self.positive_class, self._grid
-        if self.negates_scores:
-            np.negative(scores, out=scores)
-        if not self._account:
-            record(*counted, labels, weights, scores, n_before)
-            return
+        for call in self.recording(labels, weights, scores, n_before):
+            call()
+
+    def recording(
+        self, labels: np.ndarray, weights: np.ndarray, scores: np.ndarray, n_before: int
+    ) -> list[Callable[[], object]]:
+        """Return the calls that make up `record`. Unless it holds a rate, all are compiled."""
+        count = partial(record, self.histograms, self.tallies, self.positive_class, self._grid)
+        if self._account:
+            count = partial(self._record_by_period, self._account, count)
+        calls: list[Callable[[], object]] = [partial(count, labels, weights, scores, n_before)]
+        return [partial(np.negative, scores, scores), *calls] if self.negates_scores else calls
+
+    def _record_by_period(
+        self,
+        account: AlertAccount,
+        count: Callable[..., None],
+        labels: np.ndarray,
+        weights: np.ndarray,
+        scores: np.ndarray,
+        n_before: int,
+    ) -> None:
         by_member = scores.reshape(len(scores), -1)[:, : len(self.member_scores)]
         for start in range(-(n_before % PERIOD), len(scores), PERIOD):
             rows = slice(max(start, 0), min(start + PERIOD, len(scores)))
             is_positive = labels[rows] == self.positive_class[0]
-            self._account.record(self.limit, is_positive, weights[rows], by_member[rows])
-            record(*counted, labels[rows], weights[rows], scores[rows], n_before + rows.start)
+            account.record(self.limit, is_positive, weights[rows], by_member[rows])
+            count(labels[rows], weights[rows], scores[rows], n_before + rows.start)
             if rows.stop == start + PERIOD:
-                self._account.end_of_period(self._rate_thresholds(self._account))
+                account.end_of_period(self._rate_thresholds(account))
 
     def decay(self, factor: float) -> None:
         self.histograms[:] *= factor

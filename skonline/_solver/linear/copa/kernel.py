@@ -1,4 +1,4 @@
-"""The solver of COPA, with classes as lanes."""
+"""The kernel of COPA. Each class is a lane, so eight are scored at a time."""
 
 from typing import NamedTuple
 
@@ -9,34 +9,57 @@ from ...jit.heap import Heap, new_heap
 from ...jit.simd import any_lane, load, load_one, store, store_one, width
 from ...state import aligned
 from ..covariance.interface import Covariance, Move, margin_variance, update
-from ..data.tiles import Tile
-from ..dot import dot
+from ..data.tiles import Tile, dot
 from .steps import absolute_step, relative_step
 
+# One row adds at most this many times the precision that a class already has along it.
 _MOST_GAIN = 4.0
 
 
 class Form(NamedTuple):
+    """Whether the margin is the relative one, and whether the weights are averaged.
+
+    The average of the weights over t rows is w − u/t, with u = Σ (t − 1)·Δw. In the mean's lane
+    array, the packs of u follow those of w.
+    """
+
     relative: bool
-    # For the average of all iterates, w − u/t, the packs of u = Σ (t − 1)·Δw follow those of w.
     averaged: bool
 
 
-class Scratch(NamedTuple):
-    products: np.ndarray  # lane array of one row, by pack of the mean
-    moves: np.ndarray  # likewise
-    by_covariance: np.ndarray  # lane array by (v, cost) and pack of the covariance
-    losses: np.ndarray  # these three by class
+class StepScratch(NamedTuple):
+    """Space for what `learn_classes` computes for one row.
+
+    Attributes
+    ----------
+    products, moves : lane array of shape (1, n_packs, 8)
+        μᵀx for each pack of the mean, and the step that it takes.
+    by_covariance : lane array of shape (2, n_covariance_packs, 8)
+        xᵀΣx for each covariance, and the curvature that it takes.
+    losses, variances, steps : ndarray of shape (n_classes,)
+        The arguments and the result of the step.
+    heap : Heap
+        For sorting the losses.
+    """
+
+    products: np.ndarray
+    moves: np.ndarray
+    by_covariance: np.ndarray
+    losses: np.ndarray
     variances: np.ndarray
     steps: np.ndarray
     heap: Heap
 
 
-def new_scratch(n_classes: int, packs: tuple[int, ...], covariances: tuple[int, ...]) -> Scratch:
+def new_scratch(
+    n_classes: int, packs: tuple[int, ...], covariances: tuple[int, ...]
+) -> StepScratch:
     losses, variances, steps = np.zeros((3, n_classes))
     products, moves = aligned((1, *packs)), aligned((1, *packs))
     by_covariance = aligned((2, *covariances))
-    return Scratch(products, moves, by_covariance, losses, variances, steps, new_heap(n_classes))
+    return StepScratch(
+        products, moves, by_covariance, losses, variances, steps, new_heap(n_classes)
+    )
 
 
 @inlined
@@ -56,7 +79,7 @@ def learn_classes(
     tile: Tile,
     n_before: int,
     scores: np.ndarray,
-    scratch: Scratch,
+    scratch: StepScratch,
 ) -> None:
     """Learn ``len(scores)`` rows, and give each one's scores from before it was learnt."""
     n_classes, n_packs = len(scratch.losses), mean.shape[1]

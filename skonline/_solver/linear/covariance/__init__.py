@@ -1,1 +1,1 @@
-"""Covariances: which way a step goes, Σx, and how sure a learner becomes."""
+"""The covariances Σ, as kernels use them: for the direction Σx of a step, and its update."""

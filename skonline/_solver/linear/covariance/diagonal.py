@@ -1,4 +1,4 @@
-"""One variance for each feature. A variance of 0 shuts a feature out: its weight cannot move."""
+"""The diagonal covariance, which has one variance for each feature, and the fixed identity."""
 
 from typing import Any, NamedTuple
 
@@ -6,8 +6,7 @@ import numpy as np
 
 from ...jit import inlined
 from ...jit.simd import Lanes, load, load_one, store, store_one
-from ..data.tiles import Index, Tile, entries, slot_in
-from ..dot import lead_in, look_ahead
+from ..data.tiles import Index, Tile, entries, lead_in, look_ahead, slot_in
 from .interface import (
     Coordinate,
     Move,
@@ -24,7 +23,9 @@ from .interface import (
 
 
 class Diagonal(NamedTuple):
-    variance: np.ndarray  # lane array by slot and pack
+    """Holds a lane array of shape (max_slots, n_packs, 8). A variance of 0 fixes a weight."""
+
+    variance: np.ndarray
 
 
 @margin_variance.register(Diagonal)
@@ -98,3 +99,26 @@ def _whiten(diagonal: Diagonal, learner: int, tile: Tile, row: int, batch: Any, 
 def _add_whitened(diagonal: Diagonal, learner: int, mean: np.ndarray, j: int, v: float) -> None:
     change = v * np.sqrt(load_one(diagonal.variance, j, learner))
     store_one(mean, j, learner, load_one(mean, j, learner) + change)
+
+
+class Identity(NamedTuple):
+    """Σ = I for ever, as in a passive-aggressive step. An intercept variance of 0 keeps it at 0."""
+
+    intercept_variance: float
+
+
+@margin_variance.register(Identity)
+def _squared_norm(identity: Identity, pack: int, tile: Tile, row: int) -> float:
+    total = identity.intercept_variance
+    for k in entries(tile, row):
+        total += tile.values[k] ** 2
+    return total
+
+
+@update.register(Identity)
+def _move_along_x(
+    identity: Identity, pack: int, tile: Tile, row: int, curvature: Lanes, move: Move
+) -> None:
+    move_slot(move, 0, identity.intercept_variance)
+    for k in entries(tile, row):
+        move_slot(move, slot_in(tile, k), tile.values[k])

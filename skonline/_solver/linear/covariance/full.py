@@ -1,9 +1,9 @@
-"""The full covariance, decay as Σ = U·D·Uᵀ with U unit upper triangular and D diagonal.
+"""The full covariance, stored as Σ = U·D·Uᵀ with U unit upper triangular and D diagonal.
 
 Bierman's update of these factors only ever multiplies D by a ratio in (0, 1], so Σ stays positive
 on columns of any scale, where subtracting from Σ itself fails near 10⁸.
 
-The factors are indexed by place (see `active_set`), so under a budget the width of X does not
+The factors are indexed by place (see `ActiveSet`), so under a budget the width of X does not
 matter. An empty place has D = 0.
 """
 
@@ -13,10 +13,9 @@ import numpy as np
 
 from ...jit import inlined, kernel
 from ...jit.simd import Lanes, any_lane, load, load_one, splat, store, store_one, where, width
-from ..active_set import ActiveSet, place_of, slot_at
 from ..data.tiles import Tile, entries, slot_in
-from ..prior import Prior
 from .interface import (
+    ActiveSet,
     Coordinate,
     Move,
     add_whitened,
@@ -25,6 +24,8 @@ from .interface import (
     inflate,
     margin_variance,
     move_slot,
+    place_of,
+    slot_at,
     update,
     variance_at,
     whiten,
@@ -37,17 +38,38 @@ _CERTAIN = 1e30
 
 
 class Full(NamedTuple):
-    factor: np.ndarray  # lane array by pack: U above its diagonal, column after column
-    scale: np.ndarray  # lane array by pack and place: D
-    projected: np.ndarray  # like `scale`: f = Uᵀx of the last row seen
-    work: np.ndarray  # lane array of 3 rows by place
-    nonzero: np.ndarray  # the places of x's non-zeros, ascending
-    plane_size: int  # places 1 + k·plane_size onwards start a plane, uncorrelated with the others
+    """The factors, and scratch space for updating them.
+
+    Attributes
+    ----------
+    factor : lane array of shape (n_packs, n_places · (n_places − 1) / 2, 8)
+        The part of U above its diagonal, column after column.
+    scale : lane array of shape (n_packs, n_places, 8)
+        The diagonal of D.
+    projected : lane array of shape (n_packs, n_places, 8)
+        f = Uᵀx, for the last row seen.
+    work : lane array of shape (3, n_places, 8)
+        The non-zeros of x, the direction Σx, and a curvature.
+    nonzero : ndarray of shape (n_places,)
+        The places of the non-zeros of x, in ascending order.
+    plane_size : int
+        The number of places in a cutting plane, from place 1 on. Two planes are uncorrelated.
+    active_set : ActiveSet or None
+        Which features have the places, under a feature budget.
+    """
+
+    factor: np.ndarray
+    scale: np.ndarray
+    projected: np.ndarray
+    work: np.ndarray
+    nonzero: np.ndarray
+    plane_size: int
     active_set: ActiveSet | None
 
 
 @inlined
 def _column(j: Any) -> int:
+    """Return where column j of U starts in `Full.factor`."""
     return j * (j - 1) >> 1
 
 
@@ -70,7 +92,7 @@ def _gather(active_set: ActiveSet | None, full: Full, pack: int, tile: Tile, row
         for lane in range(n_lanes):
             place = active_set.place_of[slot_in(tile, k), first_member + lane]
             store_one(full.work, _X, place * n_lanes + lane, tile.values[k])
-    store(full.work, _X, 0, 1.0)  # Features outside the set have just landed here.
+    store(full.work, _X, 0, 1.0)  # This overwrites the features that have no place.
     for place in range(1, n_places):
         x = load(full.work, _X, place)
         if any_lane(x != 0.0):
@@ -103,6 +125,7 @@ def _project(full: Full, pack: int, count: int) -> Lanes:
 
 @inlined
 def _project_unit(full: Full, pack: int, place: int) -> None:
+    """Do `_project` for the x that is 1 in this place, and 0 in all others."""
     full.nonzero[0] = place
     store(full.work, _X, 0, 1.0)
     _project(full, pack, 1)
@@ -110,7 +133,7 @@ def _project_unit(full: Full, pack: int, place: int) -> None:
 
 @inlined
 def _shrink(full: Full, pack: int, curvature: Lanes, first: int, stop: int) -> None:
-    """Update D. Leave each old Dⱼfⱼ in `full.work`, and in place of fⱼ the tilt of U's column j."""
+    """Update D. Put each old Dⱼfⱼ in `full.work`, and overwrite fⱼ with its factor for `_tilt`."""
     total = inverse = splat(full.scale, 1.0)
     for j in range(first, stop):
         f, scale = load(full.projected, pack, j), load(full.scale, pack, j)
@@ -165,6 +188,7 @@ def _absorb_by_plane(full: Full, pack: int, curvature: Lanes) -> None:
 
 @inlined
 def _scatter(active_set: ActiveSet | None, full: Full, move: Move) -> None:
+    """Make the move along the Σx that `_absorb` has left in `full.work`."""
     n_places, n_lanes = full.scale.shape[1], width(full.scale)
     if active_set is None:
         for place in range(n_places):
@@ -204,16 +228,14 @@ def _inflate(full: Full, pack: int, variance: Lanes) -> None:
 
 
 @kernel
-def forget(full: Full, decay: float, prior: Prior) -> None:
+def forget(full: Full, decay: float, intercept_precision: float) -> None:
     """Σ⁻¹ ← decay · Σ⁻¹ + (1 − decay) · Σ₀⁻¹, with the prior added one axis at a time."""
     for pack in range(len(full.scale)):
         for place in range(full.scale.shape[1]):
             store(full.scale, pack, place, load(full.scale, pack, place) / decay)
         for place in range(full.scale.shape[1]):
             _project_unit(full, pack, place)
-            precision = 1.0 / load(prior.variance, 0, pack)
-            if place == 0:
-                precision = splat(full.scale, prior.intercept_precision)
+            precision = splat(full.scale, 1.0 if place else intercept_precision)
             _absorb_by_plane(full, pack, (1.0 - decay) * precision)
 
 

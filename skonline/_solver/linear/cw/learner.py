@@ -1,62 +1,131 @@
-"""The confidence-weighted learner: members with their own costs, for each one-against-rest task."""
+"""The confidence-weighted learner: one or more members, each learning class against rest."""
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from ...driver import Chunk
 from ...jit.simd import pack_shape
-from ...tuning.threshold import ThresholdTuner
-from ..active_set import ActiveSet
-from ..covariance.interface import Covariance
-from ..data.buffers import count_entries
-from ..data.tiles import Tile
-from ..learner import LinearLearner
+from ...tuning.drift import SkillWatch
+from ...tuning.threshold import ThresholdTuner, TuningSettings
+from ..covariance.interface import ActiveSet
+from ..data.profile import RowSample
+from ..data.tiles import Tile, count_entries
+from ..forgetting import decayed_variance
+from ..learner import LinearLearner, Update
 from ..losses import HINGES, Loss
 from ..new_classes import Moves, open_active_set
-from ..predict import Readout
-from ..prior import decayed_variance
-from ..selection.budget import Budget
-from ..trace import new_trace
-from .batch_kernel import Workspace, learn_batch
-from .batch_problem import new_batch, new_dual
-from .members import new_members
-from .mixed import PRIOR_VARIANCES, Mixed, new_members_array
-from .row_kernel import learn_rows
-from .settings import CWSettings
+from ..predict import RAW, Readout
+from ..selection.budget import FeatureBudget
+from ..selection.evidence import gather_evidence
+from ..settings import LinearSettings
+from ..warm_up import WarmUp
+from .batch_kernel import Workspace, learn_batch, new_batch, new_dual
+from .members import (
+    EARLY_WIDENING,
+    PRIOR_VARIANCES,
+    SLOPE,
+    YOUNG_ROWS,
+    Mixed,
+    member_costs,
+    new_members,
+    new_members_array,
+)
+from .row_kernel import learn_rows, new_trace
 
-# Under a budget, rounds are short until the stream is this many batches long.
+# Under a feature budget, rounds are short until the stream is this many batches long.
 _SHORT_ROUNDS = 4
+# After a sudden change, all rows before it count as much as this many.
+_ROWS_BEFORE_CHANGE = 64
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class CWSettings(LinearSettings):
+    """The settings of `CWLearner`.
+
+    `feature_groups` numbers each column's group from 0. Without `tuning` there is one member, whose
+    costs are 1 and whose threshold is 0.
+    """
+
+    solver: str
+    max_features: int | None
+    feature_groups: np.ndarray | None
+    n_blocks: int
+    n_costs: int = 1
+    members: str = "costs"
+    tuning: TuningSettings | None = None
+
+    def for_data(self, like_text: bool) -> Self:
+        # The weights of words are small, so their steps stay far above float32's rounding.
+        is_large = like_text and self.members == "mixed" and not self.budget
+        narrows = is_large and self.standardises and self.covariance != "full"
+        return replace(self, like_text=like_text, dtype="float32" if narrows else "float64")
+
+    def with_classes(self, n_classes: int) -> Self:
+        tuning = self.tuning and self.tuning.for_more_classes()
+        return replace(self, n_classes=n_classes, tuning=tuning)
+
+    @property
+    def member_costs(self) -> np.ndarray:
+        return member_costs(self.members, self.n_costs, self.tuning)
+
+    @property
+    def learns_in_place(self) -> bool:
+        # The batch solver's rows wait for the end of their round, and so outlive the call.
+        return super().learns_in_place and self.solver == "row"
+
+    @property
+    def tail_length(self) -> float:
+        return 1.0 if self.like_text or self.members == "mixed" or self.budget else 1 / 16
+
+    @property
+    def budget(self) -> int | None:
+        if self.max_features is None or self.max_features >= self.n_features:
+            return None
+        return self.max_features
+
+    @property
+    def plane_size(self) -> int:
+        if self.solver == "batch" and self.budget:
+            return -(-self.budget // self.n_blocks)
+        return super().plane_size
 
 
 class CWLearner(LinearLearner):
-    """Serves one learner and the ensemble, with either solver, with or without a budget."""
+    """Serves one learner and the ensemble, with either solver, with or without a feature budget.
 
-    settings_class = CWSettings
+    Two classes make one task. Each member has a learner for each task, and those of one task lie
+    side by side.
+    """
+
     settings: CWSettings
 
     def __init__(self, settings: CWSettings) -> None:
         super().__init__(settings)
-        state, tuning = self.state, settings.tuning
-        scored_class = tuning.scored_class if tuning else 1
-        tasks = (
-            np.array([scored_class]) if settings.n_classes == 2 else np.arange(settings.n_classes)
-        )
-        self._members = new_members(settings, tasks)
-        # The same, but the rows of the class that the scores point away from cost more.
+        state, tuning, tasks = self.state, settings.tuning, np.arange(settings.n_classes)
+        if settings.n_classes == 2:
+            tasks = np.array([tuning.scored_class if tuning else 1])
+        self._members = new_members(settings.member_costs, tasks)
+        # These take over if the class that the scores point away from becomes the positive one.
         self._mirrored_members = self._members._replace(costs=self._members.costs[::-1].copy())
         self.mixed = new_members_array() if settings.members == "mixed" else None
-        # By task and member.
+        # The number of each learner, of shape (n_tasks, n_members), with spare lanes.
         self._learners = np.arange(math.prod(self.packs)).reshape(len(tasks), -1)
 
         self.budget = None
         if size := settings.budget:
-            centred = self.covariance.full is not None and settings.fit_intercept
+            centred = self.belief.full is not None and settings.fit_intercept
             shape = size, settings.n_blocks, settings.n_costs, settings.feature_groups
-            self.budget = Budget(state, self.weights, self.covariance.prior, centred, *shape)
+            self.budget = FeatureBudget(state, self.belief, centred, *shape)
         self.tuner = ThresholdTuner(tuning, state, tasks, settings.n_costs) if tuning else None
+        self.watch = None
+        if self.tuner and settings.standardises:  # With the papers' prior, nothing is added.
+            # Among the mixed members, this is a logistic one that does not follow drift.
+            self.watch = SkillWatch(state, self.tuner, settings.n_costs // 4, SLOPE)
         self._has_rounds = bool(self.budget or settings.half_life or settings.solver == "batch")
         self._tuning_is_due = False
         # The largest weight in this call. None in `fit`, whose positive class is already known.
@@ -95,12 +164,8 @@ class CWLearner(LinearLearner):
             return np.argsort(np.asarray(self.settings.feature_groups), kind="stable")
         return super()._first_columns()
 
-    def _may_view(self) -> bool:
-        # The batch solver's rows wait for the end of their round, and so outlive the call.
-        return super()._may_view() and self.settings.solver == "row"
-
     def _round_length(self, rows: int) -> int:
-        if self.settings.budget:  # Short rounds first, so that a short stream fills the budget.
+        if self.settings.budget:  # Short rounds come first, so that a short stream fills it.
             return min(self.settings.batch_size, max(2, rows // _SHORT_ROUNDS))
         return self.settings.batch_size
 
@@ -108,20 +173,42 @@ class CWLearner(LinearLearner):
     def active_set(self) -> ActiveSet | None:
         return self.budget.active_set if self.budget else None
 
-    def _covariance(self) -> Covariance:
-        return self.covariance.view(self.active_set)
+    @property
+    def last_change(self) -> int:
+        return self.watch.last_change if self.watch else 0
 
-    def _workspace(self, tile: Tile, n_rows: int) -> Workspace:
-        settings, most_rows = self.settings, len(tile.labels)
-        n_entries = n_rows + count_entries(tile, n_rows)
-        if self.covariance.full:
-            n_entries += n_rows * settings.n_places
-        if len(self._batch.values) < n_entries or len(self._batch.costs) < n_rows:
-            self._batch = new_batch(most_rows, 2 * n_entries)
-        if len(self._dual.z) < self.state.capacity or len(self._dual.alphas) < n_rows:
-            n_planes = -(-(settings.budget or settings.n_features) // settings.plane_size)
-            self._dual = new_dual(most_rows, self.state.capacity, n_planes)
-        return Workspace(self._batch, self._dual, self.active_set, settings.plane_size)
+    def _evidence(self) -> np.ndarray | None:
+        return self.budget.evidence if self.budget else None
+
+    # The units of the columns.
+
+    @property
+    def _folded_gains(self) -> np.ndarray:
+        return self.scaler.gains if self.scaler and self.scaler.folds else RAW.gains
+
+    def _rescale(self, gains: np.ndarray) -> None:
+        super()._rescale(gains)
+        if self.budget:
+            sums = self.budget.evidence.reshape(len(gains), -1)
+            sums *= gains.reshape(-1, 1)
+            sums[:, self.budget.powers_of_x == 2] *= gains.reshape(-1, 1)
+
+    def review_columns(self, sample: RowSample) -> None:
+        if self.mixed is not None and self.belief.full and self.clock.rows <= YOUNG_ROWS:
+            self.belief.full.widen(EARLY_WIDENING)
+        super().review_columns(sample)
+
+    # Learning.
+
+    def learn(self, chunk: Chunk) -> Iterator[int]:
+        is_fit = chunk.class_totals is not None
+        self._heaviest = None if is_fit else chunk.weights.max() if len(chunk.weights) else 1.0
+        return super().learn(chunk)
+
+    def _can_learn_at_once(self, stop: int) -> bool:
+        keeps_account = self.tuner is not None and self.tuner.holds_rate
+        is_plain = self.settings.solver == "row" and not keeps_account
+        return is_plain and super()._can_learn_at_once(stop)
 
     def _learns_now(self) -> bool:
         return self.settings.solver == "row" or self.clock.rows == self.clock.round_end
@@ -133,71 +220,102 @@ class CWLearner(LinearLearner):
         like_text = bool(self.settings.like_text)
         return Mixed(self.mixed, hinge, like_text, self._counts_before, n_before)
 
-    def _learn_tile(self, tile: Tile, n_rows: int, n_before: int) -> None:
+    def _workspace(self, tile: Tile, n_rows: int) -> Workspace:
+        settings, most_rows = self.settings, len(tile.labels)
+        n_entries = n_rows + count_entries(tile, n_rows)
+        if self.belief.full:
+            n_entries += n_rows * settings.n_places
+        if len(self._batch.values) < n_entries or len(self._batch.costs) < n_rows:
+            self._batch = new_batch(most_rows, 2 * n_entries)
+        if len(self._dual.z) < self.state.capacity or len(self._dual.alphas) < n_rows:
+            n_planes = -(-(settings.budget or settings.n_features) // settings.plane_size)
+            self._dual = new_dual(most_rows, self.state.capacity, n_planes)
+        return Workspace(self._batch, self._dual, self.active_set, settings.plane_size)
+
+    def _updates(self, tile: Tile, n_rows: int, n_before: int) -> list[Update]:
         if len(self._trace.scores) < n_rows:
             self._trace = new_trace(len(tile.labels), self.packs)
-        used, trace = self.budget.narrow(tile, n_rows) if self.budget else tile, self._trace
-        is_mirrored = self.tuner is not None and self.tuner.negates_scores
-        members = self._mirrored_members if is_mirrored else self._members
-        model = members, self._loss(n_before), self._covariance()
-        if self.settings.solver == "row":
-            learn_rows(*model, self.weights.mean, used, n_rows, trace)
-        else:
-            learn_batch(
-                *model, self.weights.mean, used, n_rows, trace, self._workspace(used, n_rows)
+        budget, tuner, trace = self.budget, self.tuner, self._trace
+        members = self._mirrored_members if tuner and tuner.negates_scores else self._members
+        model = members, self._loss(n_before), self.belief.covariance(self.active_set)
+        used = budget.narrow(tile, n_rows) if budget else tile
+        arguments = *model, self.belief.mean, used, n_rows, trace
+        updates: list[Update] = [partial(learn_rows, *arguments)]
+        if self.settings.solver == "batch":
+            updates = [partial(learn_batch, *arguments, self._workspace(used, n_rows))]
+        if budget:
+            evidence = budget.view(self._folded_gains)
+            updates.append(partial(gather_evidence, evidence, tile, n_rows, trace))
+        if tuner:
+            updates += tuner.recording(
+                tile.labels, tile.new_weights, trace.scores[:n_rows], n_before
             )
-        if self.budget:
-            self.budget.gather(tile, n_rows, trace)
-        if self.tuner:
-            self.tuner.record(tile.labels, tile.new_weights, trace.scores[:n_rows], n_before)
+        return updates
+
+    # Between rounds.
 
     def _next_due(self, limit: int) -> int:
-        first = self.clock.round_end
+        first, length = self.clock.round_end, self.settings.batch_size
         if first > limit:  # The step ends inside a round, whose rows the last tuning must not see.
             self.end_of_call()
             return first
         if self._has_rounds:
             return first
-        # Tuning does not change the learning, so a step can pass over rounds that only tune, as
-        # long as none of them can change the positive class.
+        # Tuning does not change the learning, so a step can pass over rounds that only tune. It
+        # must stop at one that could change the positive class, or that ends a round of the watch.
         if self.tuner and self._heaviest is not None:
             n_rows = self.tuner.weight_before_change(self.class_totals) / self._heaviest
-            limit = int(max(first, min(limit, self.clock.rows + n_rows)))
-        return limit - (limit - first) % self.settings.batch_size
+            limit = int(min(limit, self.clock.rows + n_rows))
+        if self.watch:
+            limit = min(limit, self.watch.round_end + length - 1)
+        return max(first, limit - (limit - first) % length)
 
     def end_of_round(self) -> None:
         if self.budget:
             self.select()
         super().end_of_round()
         self._tuning_is_due = True
-        if self.tuner and self._heaviest is not None:
-            self.tuner.follow_rare_class(self.class_totals)
+        now, tuner, watch = self.clock.rows, self.tuner, self.watch
+        follows_rare_class = tuner is not None and self._heaviest is not None
+        if follows_rare_class and tuner.follow_rare_class(self.class_totals) and watch:
+            watch.start_round(now)  # The tuner has just mirrored its histograms.
+        if watch and now >= watch.round_end:
+            previous = watch.last_change
+            if watch.end_round(now):
+                self._discount_past(min(_ROWS_BEFORE_CHANGE / (now - previous), 1.0))
 
-    def learn(self, chunk: Chunk) -> Iterator[int]:
-        is_fit = chunk.class_totals is not None
-        self._heaviest = None if is_fit else chunk.weights.max() if len(chunk.weights) else 1.0
-        return super().learn(chunk)
+    def _discount_past(self, factor: float) -> None:
+        """Answer a sudden change: let all rows so far count this share of what they did."""
+        self.unfold()
+        self.belief.discount(factor, self.state.n_slots)
+        if self.budget:
+            self.budget.evidence[: self.state.n_slots] *= factor
+        self._decay_scores(factor)
 
     def select(self, fill: bool = False) -> None:
+        """Swap features in and out of the budget or, with `fill`, fill its empty places."""
         assert self.budget is not None
+        budget, gains = self.budget, self._folded_gains
         if fill:
-            self.budget.touch_all(self.state.n_slots)
+            budget.touch(gains.nonzero()[0] if len(gains) else np.arange(self.state.n_slots))
         if self.lazy_decay:
             if fill or self.settings.feature_groups is not None:
-                self._decay_slots(np.arange(self.state.n_slots, dtype=np.uint32))
+                self._apply_decay(np.arange(self.state.n_slots, dtype=np.uint32))
             else:
-                self._decay_slots(np.append(self.budget.slot_at, self.budget.touched_slots))
+                self._apply_decay(np.append(budget.slot_at, budget.touched_slots))
         # An easy stream soon stops touching features, perhaps before the budget is filled.
         young = self.clock.rows < _SHORT_ROUNDS * self.settings.batch_size
-        self.budget.select(self._covariance(), fill, rank_again=young and self.budget.has_room())
+        budget.select(budget.view(gains), fill, rank_again=young and budget.has_room())
 
     def _decay(self, factor: float) -> None:
         super()._decay(factor)
-        if self.tuner and self._counting:
-            self.tuner.decay(factor)
+        if self._is_first_pass:
+            self._decay_scores(factor)
 
-    def _sums_by_slot(self) -> np.ndarray | None:
-        return self.budget.evidence if self.budget else None
+    def _decay_scores(self, factor: float) -> None:
+        for part in (self.tuner, self.watch):
+            if part:
+                part.decay(factor)
 
     def end_of_call(self) -> None:
         if self._tuning_is_due and self.tuner:
@@ -216,25 +334,32 @@ class CWLearner(LinearLearner):
             self._tuning_is_due = True
         self.end_of_call()
 
+    # New classes.
+
     def with_classes(self, positions: np.ndarray, n_classes: int) -> Self:
         old = self._learners
         learners = np.arange(n_classes * old.shape[1]).reshape(n_classes, -1)
         sources = old.repeat(2, axis=0) if len(old) == 1 else old
         moves = Moves(sources.ravel(), learners[positions].ravel(), old.size, learners.size)
         new = self._grown(self.settings.with_classes(n_classes), positions, moves)
-        mean, added = new.weights.by_learner, np.delete(learners, positions, axis=0).ravel()
-        if len(old) == 1:  # One task told both classes apart, and the negative one's is its mirror.
+        mean, added = new.belief.mean_by_learner, np.delete(learners, positions, axis=0).ravel()
+        if len(old) == 1:  # One task told both classes apart, and the other class's is its mirror.
             mirrored = learners[positions[1 - self._members.positive[0]]]
             mean[:, mirrored] *= -1
-            if new.budget:
-                new.budget.evidence.reshape(len(mean), -1)[:, mirrored] *= -1  # the gradients
+            if new.budget:  # The gradients come first among the sums.
+                new.budget.evidence.reshape(len(mean), -1)[:, mirrored] *= -1
         # No row so far was of a new class.
         mean[0, added] = -1.0 if self.settings.fit_intercept else 0.0
         if new.active_set:
-            open_active_set(new.covariance, new.active_set, added)
-        if new.tuner:
+            open_active_set(new.belief, new.active_set, added, new._folded_gains)
+        if new.tuner and self.tuner:
             new.tuner.inherit(self.tuner, positions)
+        if new.watch:  # The skill on more classes is another measure, so its record starts again.
+            new.watch.detector.clear()
+            new.watch.start_round(new.clock.rows)
         return new
+
+    # Reading.
 
     @property
     def best_member(self) -> int:
@@ -254,18 +379,18 @@ class CWLearner(LinearLearner):
             return self.budget.slots_of(self.best_member)
         return np.arange(1, self.state.n_slots)
 
-    def variances(self, slots: np.ndarray) -> np.ndarray:
-        """Return the best member's Σⱼⱼ, by slot and task, for the values that it learns from."""
-        member, covariance = self.best_member, self.covariance
+    def _variances(self, slots: np.ndarray) -> np.ndarray:
+        """Return the best member's Σⱼⱼ for these slots, of shape (len(slots), n_tasks)."""
+        member, belief = self.best_member, self.belief
         learners, variances = self._learners[:, member], np.empty((len(slots), len(self._learners)))
-        if covariance.diagonal:
-            by_learner = covariance.diagonal.variance.reshape(self.state.capacity, -1)
+        if belief.diagonal:
+            by_learner = belief.diagonal.variance.reshape(self.state.capacity, -1)
             variances = by_learner[np.ix_(slots, learners)]
             if self.lazy_decay:
                 decay = self.lazy_decay.pending(slots, self.clock.round_start)[:, None]
-                prior = covariance.prior.variance.ravel()[learners]
+                prior = belief.prior.variance.ravel()[learners]
                 variances = decayed_variance(variances, prior, decay)
-        if full := covariance.full:
+        if full := belief.full:
             places = self.budget.place_of[slots, member] if self.budget else slots
             inside = places < full.n_places
             for task, learner in enumerate(learners):
@@ -273,8 +398,16 @@ class CWLearner(LinearLearner):
         return variances
 
     def saliencies(self, slots: np.ndarray) -> np.ndarray:
-        """Return μⱼ²/Σⱼⱼ, summed over the tasks."""
+        """Return μⱼ²/Σⱼⱼ for these slots, summed over the tasks."""
         weights = self.output_weights()[slots]
         if len(gains := self.units.gains):
             weights /= np.where(gains[slots] > 0, gains[slots], 1.0)[:, None]
-        return (weights / self.variances(slots) * weights).sum(axis=1)
+        return (weights / self._variances(slots) * weights).sum(axis=1)
+
+
+@dataclass(eq=False)
+class CWWarmUp(WarmUp):
+    learner_class = CWLearner
+
+    settings: CWSettings
+    fitted: CWLearner | None = None

@@ -6,18 +6,47 @@ import numpy as np
 
 from ...jit import kernel
 from ...jit.simd import any_lane, load, store
+from ...state import aligned
 from ..covariance.interface import Covariance, Move, margin_variance, update
-from ..data.tiles import Tile
-from ..dot import dot
+from ..data.tiles import Tile, dot
 from ..losses import Loss, begin_row, class_share, gate, step
-from ..trace import Trace
 
 
 class Members(NamedTuple):
-    """Who learns what. Packs run over the members, then over the one-against-rest tasks."""
+    """Which learner has which task and costs. Packs run over the members, then over the tasks.
 
-    positive: np.ndarray  # by pack: the class that it takes as positive
-    costs: np.ndarray  # lane array by (negative, positive) and pack; 0 in spare lanes
+    Attributes
+    ----------
+    positive : ndarray of shape (n_packs,)
+        The class that each pack takes as positive, against all others.
+    costs : lane array of shape (2, n_packs, 8)
+        The factor on a negative row's cost, and on a positive one's. It is 0 in spare lanes.
+    """
+
+    positive: np.ndarray
+    costs: np.ndarray
+
+
+class Trace(NamedTuple):
+    """What a solver did with each row of a tile, for the tuner and the feature budget.
+
+    Attributes
+    ----------
+    scores : lane array of shape (max_rows, n_packs, 8)
+        The scores from before the row was learnt.
+    steps : lane array of shape (max_rows, n_packs, 8)
+        The step α·y. It is undefined where all curvatures of a pack are 0.
+    curvatures : lane array of shape (max_rows, n_packs, 8)
+        The curvature h, or 0 if the row changed nothing.
+    """
+
+    scores: np.ndarray
+    steps: np.ndarray
+    curvatures: np.ndarray
+
+
+def new_trace(n_rows: int, packs: tuple[int, ...]) -> Trace:
+    return Trace(*aligned((3, n_rows, *packs)))
 
 
 @kernel

@@ -1,1 +1,1 @@
-"""From X to tiles. Nothing here knows of weights."""
+"""Turning X into tiles, the one form of rows that the learners read, and standardising them."""

@@ -1,84 +1,205 @@
-"""What a sample of rows says of the columns: which are common, where they lie and their units.
+"""Samples of raw rows, and what they say about the columns.
 
-The *head* is the columns that are common enough to have a centre and a unit of their own. The
-rest is the *tail*: words, identifiers and rare categories.
+The *head* is the columns that are non-zero often enough to have a centre and a unit measured for
+them. The other columns are the *tail*: words, identifiers and rare categories.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from .sample import Entries
+from .scaling import LARGEST_STANDARD_SCORE
 
 # A head column is non-zero in this share of the rows; in data like text, in nearly all of them.
 _COMMON, _NEARLY_ALWAYS = 1 / 16, 0.9
-# The most columns in the head, unless more than these are dense.
+# The most columns in the head, unless more than these are non-zero in half of the rows.
 _HEAD_SIZE = 64
+# In text, a column is taken for a word if its values are within this factor of the typical one.
+WORD_RANGE = 16.0
+# A distance is negligible beside one that is this many times as large.
+_FAR_LARGER = 8.0
 
 
-class Columns(NamedTuple):
-    """The columns that occur in a sample, ascending."""
+class RowSample(NamedTuple):
+    """Copies of the non-zeros of a few rows, row after row and by ascending column.
 
+    `lengths` has the shape (n_rows,), and `columns` and `values` have the shape (n_entries,).
+    """
+
+    lengths: np.ndarray
     columns: np.ndarray
-    counts: np.ndarray
-    of_entry: np.ndarray  # each entry's position in `columns`
+    values: np.ndarray
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.lengths)
+
+    def plus(self, X: Any, rows: np.ndarray) -> "RowSample":
+        """Return a sample that also has these rows of X, which is an array or a CSR matrix."""
+        if not len(rows):
+            return self
+        added = _dense_sample(X[rows]) if isinstance(X, np.ndarray) else _sparse_sample(X, rows)
+        if not self.n_rows:
+            return added
+        return RowSample(*map(np.concatenate, zip(self, added, strict=True)))
+
+    def matrix(self, n_features: int) -> csr_array:
+        starts = np.append(0, self.lengths.cumsum()).astype(np.int32)
+        return csr_array((self.values, self.columns, starts), (self.n_rows, n_features))
+
+    def dense_columns(self) -> np.ndarray:
+        """Return the columns that are non-zero in most rows, in ascending order."""
+        ordered = np.sort(self.columns)
+        later = ordered[self.n_rows // 2 :]
+        repeated = later[later == ordered[: len(later)]]
+        return np.append(repeated[:1], repeated[1:][repeated[1:] != repeated[:-1]])
+
+    def cells(self, columns: np.ndarray) -> np.ndarray:
+        """Return the values of some ascending columns, of shape (n_columns, n_rows)."""
+        cells = np.zeros((len(columns), self.n_rows))
+        if len(columns):
+            near = ((self.columns >= columns[0]) & (self.columns <= columns[-1])).nonzero()[0]
+            positions = columns.searchsorted(self.columns[near])
+            is_wanted = columns[positions] == self.columns[near]
+            rows = self.lengths.cumsum().searchsorted(near[is_wanted], side="right")
+            cells[positions[is_wanted], rows] = self.values[near[is_wanted]]
+        return cells
+
+
+NO_ROWS = RowSample(np.empty(0, np.int64), np.empty(0, np.int32), np.empty(0))
+
+
+def _dense_sample(part: np.ndarray) -> RowSample:
+    stored = part != 0
+    columns = np.nonzero(stored)[1].astype(np.int32)
+    return RowSample(stored.sum(axis=1, dtype=np.int64), columns, part[stored].astype(np.float64))
+
+
+def _sparse_sample(X: Any, rows: np.ndarray) -> RowSample:
+    # This is done by hand, as SciPy's indexing takes longer than learning these rows.
+    starts = X.indptr[rows]
+    lengths = (X.indptr[rows + 1] - starts).astype(np.int64)
+    stops = lengths.cumsum()
+    positions = (starts + lengths - stops).repeat(lengths) + np.arange(stops[-1])
+    columns = X.indices.take(positions).astype(np.int32, copy=False)
+    values = X.data.take(positions).astype(np.float64, copy=False)
+    if (stored := values != 0).all():
+        return RowSample(lengths, columns, values)
+    owners = np.repeat(np.arange(len(rows)), lengths)[stored]
+    return RowSample(np.bincount(owners, minlength=len(rows)), columns[stored], values[stored])
+
+
+def median(values: np.ndarray, if_empty: float) -> float:
+    """Return the middle value, or the upper of the two middle ones."""
+    middle = len(values) // 2
+    return float(np.partition(values, middle)[middle]) if len(values) else if_empty
+
+
+class Spread(NamedTuple):
+    """Where some columns lie. Medians are used, as they ignore a few wild cells.
+
+    Attributes
+    ----------
+    centres : ndarray of shape (n_columns,)
+        The median of each column.
+    units : ndarray of shape (n_columns,)
+        The median of its non-zero distances from the centre, or 0 if it is constant.
+    is_doubtful : ndarray of shape (n_columns,)
+        Whether the column lies near 0 and seldom moves by much from one row to the next. Its unit
+        may then measure only the drift of a scaler in front: see `scaling`.
+    """
+
+    centres: np.ndarray
+    units: np.ndarray
+    is_doubtful: np.ndarray
+
+
+def spread_of(cells: np.ndarray, centred: bool = True) -> Spread:
+    """Measure cells of shape (n_columns, n_rows). Rows 2k and 2k + 1 were next to each other."""
+    n_columns, n_rows = cells.shape
+    centres = np.sort(cells)[:, n_rows // 2] if centred else np.zeros(n_columns)
+    distances, steps = np.abs(cells - centres[:, None]), np.abs(cells[:, 1:] - cells[:, :-1])
+    if (near_zero := np.abs(centres) < 1).any():
+        distances[_drifted_cells(cells, distances, steps)] = 0.0
+    distances.sort()
+    units = distances[np.arange(n_columns), n_rows - 1 - (distances > 0).sum(axis=1) // 2]
+    is_still = 2 * (_FAR_LARGER * steps[:, ::2] > units[:, None]).sum(axis=1) <= n_rows // 2
+    return Spread(centres, units, near_zero & is_still)
+
+
+def _drifted_cells(cells: np.ndarray, distances: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    """Mark the cells that are off centre only because a scaler has moved the column's usual value.
+
+    Such a cell repeats its neighbour, and is far nearer to the centre than the real values are.
+    """
+    repeats, sizes = np.zeros(cells.shape, np.bool_), np.abs(cells)
+    repeats[:, 1:] = steps == 0
+    repeats[:, :-1] |= steps == 0
+    is_real = ~repeats & (sizes <= LARGEST_STANDARD_SCORE)
+    farthest = (distances * is_real).max(axis=1, keepdims=True)
+    return repeats & (sizes < 1) & (_FAR_LARGER * distances < farthest)
 
 
 class Profile(NamedTuple):
-    sample: Entries
-    seen: Columns
-    # Whether most non-zeros are in columns that are seldom non-zero.
+    """The columns that occur in the first rows of a stream.
+
+    Attributes
+    ----------
+    sample : RowSample
+        Those rows.
+    columns, counts : ndarray of shape (n_seen,)
+        The columns in ascending order, and the number of rows in which each is non-zero.
+    positions : ndarray of shape (n_entries,)
+        For each entry of the sample, the position of its column in `columns`.
+    like_text : bool
+        Whether most non-zeros are in columns that are seldom non-zero.
+    head : ndarray of shape (n_head,)
+        The columns of the head, the most common first.
+    """
+
+    sample: RowSample
+    columns: np.ndarray
+    counts: np.ndarray
+    positions: np.ndarray
     like_text: bool
-    # Positions in `seen`, the most common first.
     head: np.ndarray
 
 
-def _columns_in(sample: Entries) -> Columns:
-    if sample.columns.max(initial=0) > 8 * len(sample.columns):  # Then sorting is quicker.
-        columns, of_entry, counts = np.unique(
-            sample.columns, return_inverse=True, return_counts=True
-        )
-        return Columns(columns, counts, of_entry)
-    counts = np.bincount(sample.columns)
-    columns, positions = np.flatnonzero(counts), np.empty(len(counts), np.intp)
-    positions[columns] = np.arange(len(columns))
-    return Columns(columns, counts[columns], positions.take(sample.columns))
+def _count_columns(listed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Return the distinct columns, their counts, and the position of each listed one among them."""
+    if listed.max(initial=0) > 8 * len(listed):  # Then sorting is quicker than a table.
+        columns, positions, counts = np.unique(listed, return_inverse=True, return_counts=True)
+        return columns, counts, positions
+    listed = listed.astype(np.intp)
+    table = np.bincount(listed)
+    columns = (table > 0).nonzero()[0]
+    counts = table[columns]
+    table[columns] = np.arange(len(columns))
+    return columns, counts, table.take(listed)
 
 
-def dense_columns(sample: Entries) -> np.ndarray:
-    """Return the columns that are non-zero in most rows."""
-    ordered, half = np.sort(sample.columns), len(sample.lengths) // 2
-    later = ordered[half:]
-    return np.unique(later[later == ordered[: len(later)]])
+def _are_words(sample: RowSample, columns: np.ndarray) -> bool:
+    """Tell whether columns that nearly every text has are mere words, such as "the"."""
+    cells, typical = sample.cells(np.sort(columns)), median(np.abs(sample.values[::16]), 1.0)
+    centres, units, _ = spread_of(cells)
+    is_in_range = (centres < typical * WORD_RANGE) & (centres > typical / WORD_RANGE)
+    return bool((cells >= 0).all() and (is_in_range & ~is_nearly_constant(centres, units)).all())
 
 
-def profile_of(sample: Entries) -> Profile:
-    seen, n_rows = _columns_in(sample), len(sample.lengths)
-    common = np.flatnonzero(seen.counts >= _COMMON * n_rows)
-    common = common[np.argsort(-seen.counts[common], kind="stable")]
-    n_dense = int((seen.counts >= n_rows / 2).sum())
-    head = common[: max(n_dense, _HEAD_SIZE)]
-    like_text = bool(seen.counts[head].sum() < len(sample.values) / 2)
+def is_nearly_constant(centres: np.ndarray, units: np.ndarray) -> np.ndarray:
+    """Mark the columns that are so far from 0 that they cannot be learnt without a centre."""
+    return _FAR_LARGER * units < np.abs(centres)
+
+
+def profile_of(sample: RowSample) -> Profile:
+    columns, counts, positions = _count_columns(sample.columns)
+    common = np.flatnonzero(counts >= _COMMON * sample.n_rows)
+    common = common[np.argsort(-counts[common], kind="stable")]
+    head = common[: max(np.count_nonzero(counts[common] >= sample.n_rows / 2), _HEAD_SIZE)]
+    like_text = bool(counts[head].sum() < len(sample.values) / 2)
     if like_text:
-        head = head[seen.counts[head] >= _NEARLY_ALWAYS * n_rows]
-    return Profile(sample, seen, like_text, head)
-
-
-def centres_and_units(
-    sample: Entries, chosen: np.ndarray, centred: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """Return the medians of some ascending columns, and of their non-zero distances from those.
-
-    Medians ignore a few wild cells. A constant column has a unit of 0.
-    """
-    n_rows = len(sample.lengths)
-    cells = np.zeros((len(chosen), n_rows))
-    positions = chosen.searchsorted(sample.columns)
-    entries = np.flatnonzero(np.append(chosen, -1).take(positions) == sample.columns)
-    rows = np.repeat(np.arange(n_rows), sample.lengths)
-    cells[positions[entries], rows[entries]] = sample.values[entries]
-    cells.sort(axis=1)
-    centres = cells[:, n_rows // 2].copy() if centred else np.zeros(len(chosen))
-    distances = np.sort(np.abs(cells - centres[:, None]), axis=1)
-    n_distant = np.count_nonzero(distances, axis=1)
-    return centres, distances[np.arange(len(chosen)), n_rows - 1 - n_distant // 2]
+        head = head[counts[head] >= _NEARLY_ALWAYS * sample.n_rows]
+        if len(head) and _are_words(sample, columns[head]):
+            head = head[:0]
+    return Profile(sample, columns, counts, positions, like_text, columns[head])

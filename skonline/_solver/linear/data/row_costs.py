@@ -11,14 +11,22 @@ from .tiles import Tile
 
 _FIXED, _BALANCED, _INVERSE_SQUARE = range(3)
 _SCHEMES = {"balanced": _BALANCED, "inverse_square": _INVERSE_SQUARE}
-# As good as infinite, and small enough that c·x² is finite for every x that is let in.
+# This is as good as infinite, yet c·x² stays finite for every x that passes the checks.
 _LARGEST_COST = 1e50
 
 
 class ClassCounts:
-    # Each class's weight so far, then their sum.
+    """How much of each class has been seen.
+
+    Attributes
+    ----------
+    totals : ndarray of shape (n_classes + 1,)
+        Each class's weight so far, and then their sum.
+    forgotten : ndarray of shape (n_classes + 1,)
+        What a half-life has taken off `totals`.
+    """
+
     totals = Array("class_counts", Merge.COUNT, class_axis=0)
-    # What a half-life has taken off `totals`.
     forgotten = Array("forgotten_class_counts", class_axis=0)
 
     def __init__(self, state: State, n_classes: int) -> None:
@@ -31,13 +39,25 @@ class ClassCounts:
 
 
 class RowCosts(NamedTuple):
-    """The labels and weights of one call, by row of X."""
+    """What the costs of one call's rows are made from.
+
+    Attributes
+    ----------
+    labels, weights, first_pass
+        As in `Chunk`.
+    C : float
+        The cost of a row of weight 1.
+    scheme : int
+        Whether the class weights are fixed, or which rule makes them from running counts.
+    class_weights : ndarray of shape (n_classes,) or (0,)
+        The fixed class weights.
+    """
 
     labels: np.ndarray
-    weights: np.ndarray  # empty if all are 1
+    weights: np.ndarray
     C: float
     scheme: int
-    class_weights: np.ndarray  # used if the scheme is fixed
+    class_weights: np.ndarray
     first_pass: bool
 
 
@@ -47,7 +67,7 @@ def _class_weight(scheme: int, count: float, total: float, n_classes: int) -> fl
 
 
 def new_row_costs(chunk: Chunk, C: float, class_weight: np.ndarray | str) -> RowCosts:
-    """If the chunk has the classes' totals, a scheme uses those, and not running counts."""
+    """Gather a call's costs. A scheme uses the classes' totals if `fit` has given them."""
     scheme, totals = _FIXED, chunk.class_totals
     if isinstance(class_weight, str):
         scheme, class_weight = _SCHEMES[class_weight], np.empty(0)

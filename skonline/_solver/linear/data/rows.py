@@ -12,7 +12,9 @@ _SEGMENT_VALUES = 1 << 17
 
 
 class Dense(NamedTuple):
-    values: np.ndarray  # C order, flattened
+    """Rows of a dense array, flattened in C order."""
+
+    values: np.ndarray
     n_columns: int
 
     def length_of(self, row: int) -> int:
@@ -20,26 +22,24 @@ class Dense(NamedTuple):
 
 
 class Csr(NamedTuple):
+    """The three arrays of a CSR matrix. `zero_free` tells whether it is known to store no 0."""
+
     values: np.ndarray
     columns: np.ndarray
     starts: np.ndarray
-    zero_free: bool  # whether it is known that no value is 0
+    zero_free: bool
 
     def length_of(self, row: int) -> int:
         return int(self.starts[row + 1] - self.starts[row])
 
 
+# A run of rows of X, with values of 64 bits.
 Segment = Dense | Csr
 
 
 @generic
 def span(segment: Segment, row: int) -> Any:
     """Return where a row starts and stops in ``segment.values``."""
-
-
-@generic
-def n_stored(segment: Segment) -> Any:
-    """Return where the last row stops."""
 
 
 @generic
@@ -61,16 +61,6 @@ def _dense_span(segment: Dense, row: int) -> Any:
 @span.register(Csr)
 def _csr_span(segment: Csr, row: int) -> Any:
     return np.uint64(segment.starts[row]), np.uint64(segment.starts[row + 1])
-
-
-@n_stored.register(Dense)
-def _dense_stored(segment: Dense) -> Any:
-    return np.uint64(len(segment.values))
-
-
-@n_stored.register(Csr)
-def _csr_stored(segment: Csr) -> Any:
-    return np.uint64(segment.starts[-1])
 
 
 @column_at.register(Dense)
@@ -119,8 +109,9 @@ def _as_segment(X: Any, zero_free: bool) -> Segment:
 def segments(
     X: Any, order: np.ndarray, zero_free: bool = False
 ) -> Iterator[tuple[Segment, np.ndarray, np.ndarray]]:
-    """Yield the rows ``X[order]`` as segments, each with its rows' numbers in it and in X.
+    """Yield the rows ``X[order]`` as segments.
 
+    With each segment come the rows to take from it, in turn, and the numbers of those in X.
     X is a numeric array, or a CSR matrix with sorted indices and no duplicates.
     """
     dense = isinstance(X, np.ndarray)

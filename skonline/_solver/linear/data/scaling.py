@@ -1,8 +1,16 @@
-"""Standardising rows on their way into a tile: z = (x − centre) · gain.
+"""The kernels that standardise rows: z = (x − centre) · gain, with a centre only in the head.
 
-A unit prior on the weights of z is a prior from the data on the weights of x. So the learners,
-the budget and forgetting need know of no other, and the result is a linear model of the raw
-columns.
+A prior variance of 1 on the weight of z is a prior variance of gain² on the weight of x. So the
+prior can come from the data, and the result is still a linear model of the raw columns.
+`copy_scaled_rows` takes the first view, and writes z into a tile. `fold_gains` takes the second,
+which needs no copy of X.
+
+Two kinds of cell are far larger than their column's unit:
+
+- A *wild* cell, such as −999999 for "unknown", is clipped while it is learnt from.
+- A *jump* shows that the unit was wrong. A scaler that learns on the stream moves the usual value
+  of a rare column by tiny steps, and a unit that was measured on those is useless once a real
+  value comes. The column then gets a new unit, and its weight starts again.
 """
 
 import math
@@ -10,50 +18,109 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...jit import generic, inlined, kernel
-from ...jit.simd import LOOKAHEAD, prefetch_item
-from .rows import Csr, Dense, Segment, column_at, n_stored, span, value_at
+from ...jit import inlined, kernel
+from .rows import Segment, column_at, span, value_at
 from .slots import Slots
-from .tiles import Index, Tile
+from .tiles import Index, Tile, entries, slot_in
 
-# A cell whose z is beyond its column's *reach* is wild, and is learnt from as if it were an eighth
-# of the reach. The reach is at least this, which is 64 units of a head column.
-_LEAST_REACH = 32.0
+# A cell is wild if its |z| is beyond its column's *reach*, and is then clipped to an eighth of the
+# reach. The reach is at least this, which is 64 units of a head column.
+LEAST_REACH = 32.0
 _WILD_SHARE = 1 / 8
-# It doubles at each wild cell, so what is common is soon let in, and halves in this many rows.
+# The reach doubles at each wild cell, so values that recur are soon let in. It halves in this
+# many rows.
 _REACH_HALF_LIFE = 1024
 _MOST_DOUBLINGS = 100.0
-# Keeps the product with any x, and with any weight, finite.
+# No output of a scaler is larger, unless its column is non-zero in under 4 rows of a million.
+LARGEST_STANDARD_SCORE = 512.0
+# This keeps the product of a gain with any x, and with any weight, finite.
 LARGEST_GAIN = 1e150
-# In `Scaling.tail_gains`: a cell's product with these tells what to do with it, in few tests.
+# Within this factor of 1, a gain's square can be folded into a variance of 32 bits.
+_FOLDED_RANGE = 1e9
+# Marks in `Scaling.tail_gains`. A cell's product with them tells what to do with it, in few tests.
 IN_HEAD, NOT_LOOKED_UP = 0.0, np.inf
 
 
+class TailRule(NamedTuple):
+    """How a column of the tail gets its gain from its first value.
+
+    Its unit is `typical`, the tail's median |x|, but held within a factor `trust` of that first
+    value. All gains are multiplied by `factor`.
+    """
+
+    typical: float = 1.0
+    trust: float = 1.0
+    factor: float = 1.0
+
+
 class Scaling(NamedTuple):
-    gains: np.ndarray  # by slot; 0 for the intercept, and until a column has shown a value
-    reaches: np.ndarray  # by slot: the row at which the reach is back at its least
-    tail_gains: np.ndarray  # by slot: a copy of the gain, IN_HEAD or NOT_LOOKED_UP
-    # The head's columns as they go into a tile: those of the block come last.
+    """The arrays of a `Scaler`, as `copy_scaled_rows` takes them.
+
+    Attributes
+    ----------
+    gains, reaches, is_doubtful, jump
+        As in `Scaler`.
+    tail_gains : ndarray of shape (max_slots,)
+        A copy of each gain, or else `IN_HEAD` or `NOT_LOOKED_UP`.
+    head, head_slots, centres : ndarray of shape (n_head,)
+        The head's columns, slots and centres. Those of the covariance's block come last.
+    n_outside_block : int
+        The number of head columns that are not in the block.
+    tail : TailRule
+        How new columns get their gains.
+    standardises : bool
+        False leaves all values as they are, and only moves the block's to the end of each row.
+    allows_jumps : bool
+        Whether a column's unit may still change.
+    """
+
+    gains: np.ndarray
+    reaches: np.ndarray
+    is_doubtful: np.ndarray
+    jump: np.ndarray
+    tail_gains: np.ndarray
     head: np.ndarray
     head_slots: np.ndarray
     centres: np.ndarray
     n_outside_block: int
-    # What a tail column's gain is made from.
-    typical: float  # the tail's median |x|
-    trust: float  # how far from that a column's first value may be, without setting its own unit
-    tail_factor: float
-    standardises: bool  # False leaves all values as they are, and only sets the block apart
+    tail: TailRule
+    standardises: bool
+    allows_jumps: bool
 
 
 @inlined
-def _tame(scaling: Scaling, slot: Index, z: float, now: int) -> float:
-    """Return what is learnt of a z beyond the least reach, and extend its column's reach."""
+def _first_gain(tail: TailRule, size: float, now: int) -> float:
+    """Return the gain of a tail column whose first value has this size, at row `now`."""
+    # As in TF-IDF, the rarer a column is, the wider is its prior.
+    unit = min(max(tail.typical, size / tail.trust), size * tail.trust)
+    return min((1.0 + math.log(now)) / unit, LARGEST_GAIN) * tail.factor
+
+
+@inlined
+def _unusual_z(
+    scaling: Scaling, slot: Index, x: float, distance: float, in_head: bool, now: int
+) -> float:
+    """Return the z to learn from a cell whose column has no gain yet, or which may be wild."""
     if not scaling.standardises:
+        scaling.gains[slot] = 1.0
+        return distance
+    if scaling.gains[slot] == 0:
+        if in_head:
+            scaling.gains[slot] = min(0.5 / abs(distance), LARGEST_GAIN)
+        else:
+            scaling.gains[slot] = _first_gain(scaling.tail, abs(x), now)
+        scaling.is_doubtful[slot] = abs(x) < 1 and scaling.tail.trust == 1
+    z = distance * scaling.gains[slot]
+    if abs(z) <= LEAST_REACH:
         return z
+    may_jump = scaling.allows_jumps and scaling.is_doubtful[slot] and scaling.jump[0] == 0
+    if may_jump and 1 <= abs(x) <= LARGEST_STANDARD_SCORE:
+        scaling.jump[0], scaling.jump[1] = slot, abs(distance)
+        return 0.0
     doublings = max((scaling.reaches[slot] - now) / _REACH_HALF_LIFE, 0.0)
-    needed = math.log2(abs(z) / _LEAST_REACH)
+    needed = math.log2(abs(z) / LEAST_REACH)
     if needed > doublings:
-        z = math.copysign(_WILD_SHARE * _LEAST_REACH * 2.0**doublings, z)
+        z = math.copysign(_WILD_SHARE * LEAST_REACH * 2.0**doublings, z)
         doublings += 1.0
     else:  # Stay ahead of a column that grows, such as a timestamp.
         doublings = max(doublings, needed + 2.0)
@@ -65,86 +132,53 @@ def _tame(scaling: Scaling, slot: Index, z: float, now: int) -> float:
 def _append_head(
     scaling: Scaling, segment: Segment, start: Index, stop: Index, buffer: Tile, row: int, now: int
 ) -> None:
-    """Add the head to the buffer's row, and mark where the block begins."""
+    """Add the head's z to a row of the buffer, and mark where the block begins."""
     entry = split = buffer.stops[row]
-    for k in range(len(scaling.head)):
-        distance = value_at(segment, start, stop, scaling.head[k]) - scaling.centres[k]
-        if distance != 0:
-            slot = scaling.head_slots[k]
-            gain = scaling.gains[slot]
-            if gain == 0:  # The column was constant so far.
-                gain = min(0.5 / abs(distance), LARGEST_GAIN) if scaling.standardises else 1.0
-                scaling.gains[slot] = gain
-            z = distance * gain
-            if abs(z) > _LEAST_REACH:
-                z = _tame(scaling, slot, z, now)
-            buffer.slots[entry], buffer.values[entry] = slot, z
-            entry += np.uint64(1)
-            if k < scaling.n_outside_block:
-                split = entry
+    k, n_head = np.uint64(0), np.uint64(len(scaling.head))
+    while k < n_head:
+        x, slot = value_at(segment, start, stop, scaling.head[k]), scaling.head_slots[k]
+        distance, gain = x - scaling.centres[k], scaling.gains[slot]
+        z = distance * gain
+        if abs(z) > LEAST_REACH or (gain == 0 and distance != 0):
+            z = _unusual_z(scaling, slot, x, distance, True, now)
+        # A zero is written and then overwritten: a branch on it would be unpredictable.
+        buffer.slots[entry], buffer.values[entry] = slot, z
+        entry += np.uint64(z != 0)
+        k += np.uint64(1)
+        split = entry if k == np.uint64(scaling.n_outside_block) else split
     buffer.splits[row], buffer.stops[row] = split, entry
-
-
-@inlined
-def _look_up(scaling: Scaling, slots: Slots, column: Index, x: float, now: int) -> Index:
-    """Return a tail column's slot. A new column gets one, and a gain from its first value."""
-    slot = slots.slot_of[column]
-    if slot == 0:
-        slot = np.uint32(slots.n_used[0])
-        slots.slot_of[column], slots.column_of[slot] = slot, column
-        slots.n_used[0] += 1
-    if scaling.gains[slot] == 0:
-        # As in TF-IDF, the rarer a column, the wider its prior.
-        unit = min(max(scaling.typical, abs(x) / scaling.trust), abs(x) * scaling.trust)
-        gain = min((1.0 + math.log(now)) / unit, LARGEST_GAIN) * scaling.tail_factor
-        scaling.gains[slot] = gain if scaling.standardises else 1.0
-    scaling.tail_gains[slot] = scaling.gains[slot]
-    return slot
-
-
-@generic
-def _fetch_ahead(segment: Segment, slots: Slots, gains: np.ndarray, at: Index, lead: Index) -> None:
-    """Start to fetch the slot of the entry `lead` places on, and the gain of a nearer one."""
-
-
-@_fetch_ahead.register(Csr)
-def _fetch_scattered(segment: Csr, slots: Slots, gains: np.ndarray, at: Index, lead: Index) -> None:
-    prefetch_item(slots.slot_of, np.uint32(segment.columns[at + lead]))
-    prefetch_item(gains, slots.slot_of[np.uint32(segment.columns[at + (lead >> np.uint64(1))])])
-
-
-@_fetch_ahead.register(Dense)
-def _fetch_nothing(segment: Dense, slots: Slots, gains: np.ndarray, at: Index, lead: Index) -> None:
-    pass
 
 
 @inlined
 def _append_tail(
     scaling: Scaling, slots: Slots, segment: Segment, row: int, buffer: Tile, entry: Index, now: int
 ) -> Index:
+    """Write the tail's z of a row into the buffer from `entry` on, and return where they end."""
     start, stop = span(segment, row)
-    position, lead = start, min(np.uint64(LOOKAHEAD), n_stored(segment) - stop)
+    position = start
     while True:
         # The usual entries have a loop of their own, small enough to stay in registers.
         while position < stop:
-            _fetch_ahead(segment, slots, scaling.tail_gains, position, lead)
             slot = slots.slot_of[column_at(segment, start, position)]
             z = segment.values[position] * scaling.tail_gains[slot]
             if abs(z) > 0:  # A cell of 0 gives 0 or NaN.
-                if abs(z) > _LEAST_REACH:
+                if abs(z) > LEAST_REACH:
                     break
                 buffer.slots[entry], buffer.values[entry] = slot, z
                 entry += np.uint64(1)
             position += np.uint64(1)
         if position == stop:
             return entry
-        x = segment.values[position]
-        slot = _look_up(scaling, slots, np.uint32(column_at(segment, start, position)), x, now)
-        z = x * scaling.gains[slot]
-        if abs(z) > 0:
-            buffer.slots[entry] = slot
-            buffer.values[entry] = _tame(scaling, slot, z, now) if abs(z) > _LEAST_REACH else z
-            entry += np.uint64(1)
+        x, column = segment.values[position], column_at(segment, start, position)
+        slot = slots.slot_of[column]
+        if slot == 0:
+            slot = np.uint32(slots.n_used[0])
+            slots.slot_of[column], slots.column_of[slot] = slot, column
+            slots.n_used[0] += 1
+        z = _unusual_z(scaling, slot, x, x, False, now)
+        scaling.tail_gains[slot] = scaling.gains[slot]
+        buffer.slots[entry], buffer.values[entry] = slot, z
+        entry += np.uint64(z != 0)
         position += np.uint64(1)
 
 
@@ -158,11 +192,14 @@ def copy_scaled_rows(
     first: int,
     n_before: int,
 ) -> int:
-    """Fill the buffer from row `first` on, while it and the slots have room; count them."""
+    """Standardise these rows into the buffer, from its row `first` on, and count those done.
+
+    It stops early when the buffer or the slots are full, and after a row with a jump.
+    """
     entry = buffer.stops[first - 1] if first else np.uint64(0)
     slots_may_run_out = len(slots.column_of) <= len(slots.slot_of)
-    n_read = 0
-    while n_read < min(len(rows), len(buffer.labels) - first):
+    n_read, n_rows = 0, min(len(rows), len(buffer.labels) - first)
+    while n_read < n_rows and scaling.jump[0] == 0:
         row, now = rows[n_read], n_before + n_read + 1
         start, stop = span(segment, row)
         length = np.int64(stop - start)
@@ -178,3 +215,56 @@ def copy_scaled_rows(
         entry = buffer.stops[first + n_read]
         n_read += 1
     return n_read
+
+
+class Folding(NamedTuple):
+    """The arrays of a `Scaler` whose gains are folded into the prior.
+
+    Attributes
+    ----------
+    gains : ndarray of shape (n_slots,)
+        The gain of each slot, or 0 if its column has not been seen.
+    variance : ndarray of shape (n_slots, n_learners)
+        The diagonal covariances. A slot's row is multiplied by gain² when its column is first seen.
+    is_settled : ndarray of shape (n_slots,)
+        Whether a slot has a gain, under which no value up to `peak` is wild.
+    peak : float
+        A bound on the |x| of the rows to come.
+    tail : TailRule
+        How new columns get their gains.
+    """
+
+    gains: np.ndarray
+    variance: np.ndarray
+    is_settled: np.ndarray
+    peak: float
+    tail: TailRule
+
+
+def can_fold(gains: np.ndarray) -> bool:
+    return bool(((gains > 1 / _FOLDED_RANGE) & (gains < _FOLDED_RANGE)).all())
+
+
+@kernel
+def fold_gains(folding: Folding, tile: Tile, n_rows: int, n_before: int) -> int:
+    """Set the prior of each new column in a tile of raw rows, and count the rows that are ready.
+
+    It stops before a row that has to be standardised after all, as it has a wild cell.
+    """
+    for row in range(n_rows):
+        for k in entries(tile, row):
+            slot = slot_in(tile, k)
+            if folding.is_settled[slot]:
+                continue
+            size, gain = abs(tile.values[k]), folding.gains[slot]
+            if gain == 0:
+                gain = _first_gain(folding.tail, size, n_before + row + 1)
+                if not 1 / _FOLDED_RANGE < gain < _FOLDED_RANGE:
+                    return row
+                folding.gains[slot] = gain
+                for learner in range(folding.variance.shape[1]):
+                    folding.variance[slot, learner] *= gain * gain
+            if size * gain > LEAST_REACH:
+                return row
+            folding.is_settled[slot] = folding.peak * gain <= LEAST_REACH
+    return n_rows

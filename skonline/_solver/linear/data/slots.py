@@ -1,7 +1,7 @@
-"""Slots: a feature's index into every per-slot array.
+"""Slots: the numbers by which features index a learner's weights and its other arrays.
 
-In a wide model a column gets one when it is first seen. Slot 0 is the intercept, so 0 in
-``slot_of`` means that a column has none yet.
+In a wide model a column gets its slot when it is first seen, so that memory follows the columns
+that occur. Slot 0 is the intercept.
 """
 
 from collections.abc import Mapping
@@ -15,13 +15,28 @@ _FIRST_SLOTS = 64
 
 
 class Slots(NamedTuple):
-    slot_of: np.ndarray  # by column
-    column_of: np.ndarray  # by slot; its length is the capacity
-    n_used: np.ndarray  # one element: the slots in use
+    """Which column has which slot.
+
+    Attributes
+    ----------
+    slot_of : ndarray of shape (n_features,)
+        The slot of each column, or 0 if it has none yet.
+    column_of : ndarray of shape (max_slots,)
+        The column of each slot.
+    n_used : ndarray of shape (1,)
+        The number of slots in use.
+    """
+
+    slot_of: np.ndarray
+    column_of: np.ndarray
+    n_used: np.ndarray
 
 
 class SlotState(State):
-    """A state whose per-slot arrays grow. The given `columns` get the first slots, in order."""
+    """A state in which the arrays with a row for each slot grow as columns get their slots.
+
+    The `columns` that it is built with get the first slots, in their order.
+    """
 
     stored = ("arrays", "slot_arrays")
 
@@ -70,6 +85,8 @@ class SlotState(State):
 
     def slots_for(self, columns: np.ndarray) -> np.ndarray:
         """Return the slots of distinct columns, giving one to each column that has none."""
+        if self.n_slots > self.n_features:
+            return self.slots.slot_of[columns]
         new = columns[self.slots.slot_of[columns] == 0]
         first, stop = self.n_slots, self.n_slots + len(new)
         self.reserve(stop)

@@ -1,7 +1,8 @@
-"""Tiles: some rows in the one form that the learners read.
+"""Tiles: up to a few thousand rows, in the one form that the learners' kernels read.
 
-A row is its non-zeros in a fixed order, whatever the input was. That is why dense and sparse
-input, in chunks of any size, give the same model bit for bit. The intercept's 1 is not stored.
+A row is the list of its non-zero values in a fixed order, whatever form X had. That is why dense
+and sparse input, in chunks of any size, give the same model bit for bit. The constant 1 of the
+intercept is not stored.
 """
 
 from typing import Any, NamedTuple
@@ -9,21 +10,62 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import inlined
+from ...jit.simd import LOOKAHEAD, Lanes, load, prefetch, splat, width
+from .rows import canonical
 
 # A NumPy integer in compiled code. Unsigned ones spare each access the test for a negative index.
 Index = Any
 
 
 class Tile(NamedTuple):
-    starts: np.ndarray  # row r is the entries from starts[r] to stops[r]
+    """Rows in a form like CSR. The arrays may be longer than the rows that are in use.
+
+    Attributes
+    ----------
+    starts, stops : ndarray of shape (max_rows,)
+        Row r consists of the entries from ``starts[r]`` up to ``stops[r]``.
+    splits : ndarray of shape (max_rows,)
+        Under the block covariance, a row's entries in the block come last, and begin here.
+    slots, values : ndarray of shape (max_entries,)
+        The slot of each entry, less `shift`, and its value.
+    shift : int
+        1 if `slots` is X's own array of column numbers, and otherwise 0.
+    labels : ndarray of shape (max_rows,)
+        The position of each row's class.
+    costs : ndarray of shape (max_rows,)
+        C · class weight · sample weight.
+    new_weights : ndarray of shape (max_rows,)
+        The sample weight in the first pass over a row, and 0 in later passes.
+    """
+
+    starts: np.ndarray
     stops: np.ndarray
-    splits: np.ndarray  # under the block covariance, where a row's entries in the block begin
-    slots: np.ndarray  # less `shift`
+    splits: np.ndarray
+    slots: np.ndarray
     values: np.ndarray
-    shift: int  # 1 if `slots` are X's own columns, else 0
+    shift: int
     labels: np.ndarray
-    costs: np.ndarray  # C · class weight · sample weight
-    new_weights: np.ndarray  # the sample weight if the row is new to the model, else 0
+    costs: np.ndarray
+    new_weights: np.ndarray
+
+
+def new_buffer(n_rows: int, n_entries: int) -> Tile:
+    """Return an empty tile that can be written to."""
+    starts, stops, splits = np.zeros((3, n_rows), np.uint64)
+    costs, new_weights = np.empty((2, n_rows))
+    slots, labels = np.zeros(n_entries, np.uint32), np.empty(n_rows, np.int64)
+    return Tile(starts, stops, splits, slots, np.empty(n_entries), 0, labels, costs, new_weights)
+
+
+def read_only(buffer: Tile) -> Tile:
+    """Give a buffer the type that a view of X has, so that the learners compile only once."""
+    slots, values = canonical(buffer.slots, np.uint32), canonical(buffer.values, np.float64)
+    return buffer._replace(slots=slots, values=values)
+
+
+def count_entries(buffer: Tile, n_rows: int) -> int:
+    """Return the number of entries in the first rows of a buffer."""
+    return int(buffer.stops[n_rows - 1]) if n_rows else 0
 
 
 @inlined
@@ -37,16 +79,41 @@ def slot_in(tile: Tile, k: Index) -> Index:
 
 
 @inlined
-def _between(tile: Tile, starts: np.ndarray, stops: np.ndarray) -> Tile:
+def between(tile: Tile, starts: np.ndarray, stops: np.ndarray) -> Tile:
+    """Return a tile that has only a part of each row."""
     by_row = tile.labels, tile.costs, tile.new_weights
     return Tile(starts, stops, tile.splits, tile.slots, tile.values, tile.shift, *by_row)
 
 
 @inlined
-def in_block(tile: Tile) -> Tile:
-    return _between(tile, tile.splits, tile.stops)
+def lead_in(tile: Tile, row: int) -> Index:
+    """Return how many entries `look_ahead` can reach beyond this row without leaving the tile."""
+    return min(np.uint64(LOOKAHEAD), np.uint64(len(tile.slots)) - tile.stops[row])
 
 
 @inlined
-def outside_block(tile: Tile) -> Tile:
-    return _between(tile, tile.starts, tile.splits)
+def look_ahead(array: np.ndarray, pack: int, tile: Tile, k: Index) -> None:
+    """Start to fetch a lane array's values for entry k. A lone learner's stay in cache anyway."""
+    if width(array) > 1:
+        prefetch(array, slot_in(tile, k), pack)
+
+
+@inlined
+def _term(mean: np.ndarray, pack: int, tile: Tile, k: Index, lead: Index) -> Lanes:
+    look_ahead(mean, pack, tile, k + lead)
+    return load(mean, slot_in(tile, k), pack) * tile.values[k]
+
+
+@inlined
+def dot(mean: np.ndarray, pack: int, tile: Tile, row: int) -> Lanes:
+    """Return the score μᵀx of a row, for each learner of a pack."""
+    # There are two running sums, so that an addition need not wait for the one before.
+    even, odd = load(mean, 0, pack), splat(mean, 0.0)
+    k, stop, lead = tile.starts[row], tile.stops[row], lead_in(tile, row)
+    while k + np.uint64(1) < stop:
+        even += _term(mean, pack, tile, k, lead)
+        odd += _term(mean, pack, tile, k + np.uint64(1), lead)
+        k += np.uint64(2)
+    if k < stop:
+        even += _term(mean, pack, tile, k, lead)
+    return even + odd

@@ -1,8 +1,8 @@
 """Merging diagonal covariances, feature by feature. A wide model's merge spends its time here.
 
-`mean` and `variance` are by slot and learner. Learners may share a variance, of which there is then
-only one. A *record* is a row of a value for each variance, and then one for each mean. It
-has the type of the learner's arrays, as it is most of what travels.
+`mean` has the shape (max_slots, n_learners). So has `variance`, or else one column, if all learners
+share it. A *record* is one feature's row of a value for each variance, and then one for each mean.
+Records have the type of the learner's arrays, as they are most of what travels.
 """
 
 import numpy as np
@@ -15,7 +15,7 @@ _HEADROOM = 1e10
 
 @inlined
 def _precision(variance: np.ndarray, row: int, j: int) -> float:
-    """A feature that is shut out has a variance of 0, and is given a precision of 0."""
+    """Invert a variance. One of 0, which marks a feature outside the active set, gives 0."""
     least = np.float64(np.finfo(variance.dtype).tiny) * _HEADROOM
     return 1.0 / max(np.float64(variance[row, j]), least) if variance[row, j] > 0 else 0.0
 

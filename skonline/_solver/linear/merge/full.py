@@ -13,16 +13,27 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from ..covariance.dense import by_lane, store_factors, unit_triangle
+from ..belief import FullArrays, by_lane
 from ..learner import LinearLearner
 from .tables import gain_ratios, least_gain
 
 
 class Root(NamedTuple):
-    matrix: np.ndarray  # [R | z]
-    gains: np.ndarray  # by covariance and place: those that its columns are in
-    # By covariance and place: how many times P holds P₀. A shard's own gain for a new column gives
-    # that a prior of its own, which under a lesser gain is only a part of P₀.
+    """Full beliefs in the form in which they add.
+
+    Attributes
+    ----------
+    matrix : ndarray of shape (n_covariances, n_places, n_places + n_sharing)
+        [R | z], with a column of z for each learner that shares the covariance.
+    gains : ndarray of shape (n_covariances, n_places)
+        The gains under which R's columns were taken.
+    copies : ndarray of shape (n_covariances, n_places)
+        How many times P holds P₀. A shard that gives a new column a gain of its own also gives it
+        a prior of its own, and under a lesser gain that is only a part of P₀.
+    """
+
+    matrix: np.ndarray
+    gains: np.ndarray
     copies: np.ndarray
 
 
@@ -35,28 +46,27 @@ def _inverse(triangles: np.ndarray) -> np.ndarray:
     return _solve(triangles, np.broadcast_to(np.eye(triangles.shape[1]), triangles.shape))
 
 
-def _triangle(factor: np.ndarray, scale: np.ndarray) -> np.ndarray:
+def _triangle(full: FullArrays) -> np.ndarray:
     """Return R = D^−½·U⁻¹. An empty place, whose D is 0, stands apart with a precision of 1."""
-    diagonal = by_lane(scale)
-    unit = unit_triangle(factor, diagonal.shape[1])
+    unit, diagonal = full.factors()
     return _inverse(unit) / np.sqrt(np.where(diagonal > 0, diagonal, 1.0))[..., None]
 
 
 def means_by_place(learner: LinearLearner) -> tuple[np.ndarray, np.ndarray]:
-    """Index the flat mean by covariance, place and each learner that has that covariance."""
-    full, active_set = learner.covariance.full, learner.active_set
+    """Return an index into `mean_by_learner`, of shape (n_covariances, n_places, n_sharing)."""
+    full, active_set = learner.belief.full, learner.active_set
     assert full is not None
     n_covariances = full.scale.size // full.n_places
-    learners = np.arange(learner.weights.mean[0].size).reshape(n_covariances, 1, -1)
+    learners = np.arange(learner.belief.mean[0].size).reshape(n_covariances, 1, -1)
     places = np.arange(full.n_places)[:, None]
     if active_set is None:
         return places, learners
     return active_set.slot_at[learners % len(active_set.slot_at), places], learners
 
 
-def new_root(factor: np.ndarray, scale: np.ndarray, shift: np.ndarray) -> np.ndarray:
-    """Return the root of Σ = U·D·Uᵀ and of μ − μ₀, which is by covariance, place and mean."""
-    triangle = _triangle(factor, scale)
+def new_root(full: FullArrays, shift: np.ndarray) -> np.ndarray:
+    """Return the root of Σ = U·D·Uᵀ and of μ − μ₀, shaped as by `means_by_place`."""
+    triangle = _triangle(full)
     return np.concatenate([triangle, triangle @ shift], axis=2)
 
 
@@ -73,14 +83,14 @@ def add_roots(roots: list[Root]) -> Root:
     return Root(triangle[:, :n_places], gains, copies)
 
 
-def absorb_root(factor: np.ndarray, scale: np.ndarray, root: Root) -> np.ndarray:
+def absorb_root(full: FullArrays, root: Root) -> np.ndarray:
     """Replace U and D by those of P = Σ P_w − (copies − 1)·P₀, and return μ − μ₀.
 
     With RᵀR = Σ P_w and G = √(copies − 1)·R₀R⁻¹, P is Rᵀ(I − GᵀG)R. As each P_w ⪰ P₀, the
     eigenvalues of the bracket lie in [1/copies, 1]: the subtraction is harmless on any scale.
     """
     triangle, gradient = np.split(root.matrix, [root.matrix.shape[1]], axis=2)
-    surplus = np.sqrt(root.copies - 1)[..., None] * _triangle(factor, scale)
+    surplus = np.sqrt(root.copies - 1)[..., None] * _triangle(full)
     ratio = _solve(triangle, surplus.swapaxes(1, 2), "T")
     values, vectors = np.linalg.eigh(ratio @ ratio.swapaxes(1, 2))
     eigenvalues = np.clip(1 - values, 1 / root.copies.max(), 1)
@@ -88,8 +98,8 @@ def absorb_root(factor: np.ndarray, scale: np.ndarray, root: Root) -> np.ndarray
     bracket = lower.swapaxes(1, 2)
     triangle = bracket @ triangle
 
-    live = by_lane(scale) > 0
+    live = by_lane(full.scale) > 0
     pivots = triangle.diagonal(axis1=1, axis2=2)
     unit = _inverse(triangle / pivots[..., None]) * (live[:, None] & live[..., None])
-    store_factors(factor, scale, unit, live / pivots**2)
+    full.set_factors(unit, live / pivots**2)
     return unit @ (_solve(bracket, gradient, "T") / pivots[..., None])

@@ -7,32 +7,34 @@ import numpy as np
 
 from ...jit import kernel
 from ...state import Merge
+from ...storage import export, fill
 from ..copa.learner import COPALearner
 from ..cw.learner import CWLearner
-from ..cw.mixed import DRIFT
+from ..cw.members import DRIFT
 from ..data.rows import Segment, column_at, segments, span
-from ..data.scaler import NEVER
 from ..learner import LinearLearner
 from ..settings import LinearSettings, LossParameters
-from .change import Change
+from .change import Change, read_scored
 from .diagonal import record_changes, split_precision
 from .full import Root, means_by_place, new_root
-from .scores import read_scored
-from .tables import Sums, Table, features_at, flat, rows_in, slots_of, union
+from .tables import FeatureRows, FeatureSums, features_at, flat, rows_in, slots_of, union
 
 # A feature in this many of a shard's rows is taken to be moved by half of the other shards too.
 _HALF_COMMON = 50
 
 
 class Start(NamedTuple):
-    """As much of a model as a shard needs."""
+    """As much of a model as a shard needs.
+
+    `table` has the arrays with a row for each slot, and `whole` the others. `scaler` is exported.
+    """
 
     kind: type[LinearLearner]
     settings: LinearSettings
     loss_parameters: LossParameters
     n_shards: int
     n_rows: int
-    table: Table
+    table: FeatureRows
     whole: dict[str, np.ndarray]
     scaler: dict[str, Any] | None
 
@@ -47,6 +49,7 @@ def _slots_to_send(learner: LinearLearner) -> np.ndarray:
 
 
 def start_of(learner: LinearLearner, n_shards: int) -> Start:
+    learner.unfold()
     state, settings = learner.state, learner.settings
     features = union(np.zeros(1), features_at(state, _slots_to_send(learner)))
     slots, read = slots_of(state, features), (Merge.COPY, Merge.COUNT, Merge.BELIEF)
@@ -59,9 +62,9 @@ def start_of(learner: LinearLearner, n_shards: int) -> Start:
         learner.loss_parameters,
         n_shards,
         learner.clock.rows,
-        Table(features, arrays),
+        FeatureRows(features, arrays),
         {name: state[name].copy() for name in state.names(*read)},
-        learner.scaler.export() if learner.scaler else None,
+        export(learner.scaler),
     )
 
 
@@ -108,32 +111,28 @@ class Shard:
 
     def __init__(self, start: Start, X: Any, rows: np.ndarray) -> None:
         self.start, self.learner = start, start.kind(start.settings)
-        learner, state, clock = self.learner, self.learner.state, self.learner.clock
+        learner, state = self.learner, self.learner.state
         learner.loss_parameters = start.loss_parameters
         for name, values in start.whole.items():
             state[name][:] = values
         if learner.scaler and start.scaler:
-            learner.scaler.restore(start.scaler)
-            learner.scaler.next_review = NEVER
+            fill(learner.scaler, start.scaler)
         if isinstance(learner, CWLearner) and learner.mixed is not None and start.n_shards > 1:
             learner.mixed[DRIFT] = 0.0  # Shards that run at once have no order to drift in.
-        if learner.covariance.diagonal:
+        if learner.belief.diagonal:
             self._load_diagonal(X, rows)
         else:
             self._load(slots_of(state, start.table.features), np.arange(len(start.table.features)))
         if active_set := learner.active_set:
             slots, members = np.nonzero(active_set.place_of)
             active_set.slot_at[members, active_set.place_of[slots, members]] = slots
-        if learner.covariance.full:
-            self._full_mean = learner.weights.by_learner[means_by_place(learner)]
-        self._offset_tuner = learner.tuner if isinstance(learner, COPALearner) else None
-        if self._offset_tuner:
-            self._offset_tuner.next_tuning[0] = NEVER
-        clock.rows, clock.round_start, clock.round_end = start.n_rows, start.n_rows, NEVER
+        if learner.belief.full:
+            self._full_mean = learner.belief.mean_by_learner[means_by_place(learner)]
+        learner.run_without_rounds(start.n_rows)
 
     def _beliefs(self) -> tuple[np.ndarray, np.ndarray]:
-        assert self.learner.covariance.diagonal is not None
-        return self.learner.weights.by_learner, flat(self.learner.covariance.diagonal.variance)
+        assert self.learner.belief.diagonal is not None
+        return self.learner.belief.mean_by_learner, flat(self.learner.belief.diagonal.variance)
 
     def _load(self, slots: np.ndarray, sources: np.ndarray) -> None:
         for name, values in self.start.table.arrays.items():
@@ -151,7 +150,7 @@ class Shard:
         self._load(slots, sources)
 
         movable = sources >= 0 if learner.active_set else np.ones(len(slots), np.bool_)
-        if full := learner.covariance.full:
+        if full := learner.belief.full:
             movable = slots >= full.n_places
         self._slots, counts = slots[movable], counts[movable]
         self._had_gain = self._gains(self._slots) > 0
@@ -165,10 +164,12 @@ class Shard:
         gains = self.learner.units.gains
         return gains[slots] if len(gains) else np.zeros(slots.shape)
 
-    def _sums(self, slots: np.ndarray, values: np.ndarray, squared: np.ndarray) -> Sums:
-        return Sums(features_at(self.learner.state, slots), self._gains(slots), values, squared)
+    def _sums(self, slots: np.ndarray, values: np.ndarray, squared: np.ndarray) -> FeatureSums:
+        return FeatureSums(
+            features_at(self.learner.state, slots), self._gains(slots), values, squared
+        )
 
-    def _diagonal_change(self) -> Sums:
+    def _diagonal_change(self) -> FeatureSums:
         mean, variance = self._beliefs()
         # A gain comes from when its column was first seen, even if that row taught nothing.
         kept = (self._gains(self._slots) > 0) & ~self._had_gain
@@ -177,13 +178,13 @@ class Shard:
         return self._sums(self._slots[kept], self._records[: kept.sum()], squared)
 
     def _full_change(self) -> Root:
-        full, by_place = self.learner.covariance.full, means_by_place(self.learner)
+        full, by_place = self.learner.belief.full, means_by_place(self.learner)
         assert full is not None
-        shift = self.learner.weights.by_learner[by_place].astype(np.float64) - self._full_mean
+        shift = self.learner.belief.mean_by_learner[by_place].astype(np.float64) - self._full_mean
         gains = self._gains(np.resize(by_place[0], shift.shape[:2]))
-        return Root(new_root(full.factor, full.scale, shift), gains, np.ones(gains.shape))
+        return Root(new_root(full, shift), gains, np.ones(gains.shape))
 
-    def _evidence(self) -> Sums | None:
+    def _evidence(self) -> FeatureSums | None:
         if not (isinstance(self.learner, CWLearner) and (budget := self.learner.budget)):
             return None
         state = self.learner.state
@@ -193,13 +194,14 @@ class Shard:
     def change(self) -> Change:
         """End the shard, and return what it has learnt: only of the features that it touched."""
         learner, state, start = self.learner, self.learner.state, self.start
-        summed, tuner = state.names(Merge.SUM, Merge.COUNT), self._offset_tuner
+        summed = state.names(Merge.SUM, Merge.COUNT)
+        tuner = learner.tuner if isinstance(learner, COPALearner) else None
         return Change(
             learner.clock.rows - start.n_rows,
             {name: state[name] - start.whole.get(name, 0) for name in summed},
             self._evidence(),
-            self._diagonal_change() if learner.covariance.diagonal else None,
-            self._full_change() if learner.covariance.full else None,
+            self._diagonal_change() if learner.belief.diagonal else None,
+            self._full_change() if learner.belief.full else None,
             read_scored(tuner.store) if tuner else None,
             tuner.times.shape[1] if tuner else 0,
         )

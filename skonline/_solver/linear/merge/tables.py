@@ -1,8 +1,8 @@
-"""Rows of per-slot arrays in a form that can travel between learners.
+"""Rows of the arrays by slot, in a form that can travel between learners.
 
-Learners number their slots differently, so a table names a *feature*: 0 for the intercept, and
-its column plus 1 for any other. Shards that meet a new column each give it a gain of their own, so
-a table also says which gains its sums are in.
+Learners number their slots differently, so here a row is named by its *feature*: 0 for the
+intercept, and the column plus 1 for any other. Shards that meet a new column each give it a gain
+of their own, so sums also say under which gains they were taken.
 """
 
 from typing import NamedTuple
@@ -13,20 +13,30 @@ from ...jit import kernel
 from ..data.slots import SlotState
 
 
-class Table(NamedTuple):
-    """Some features' rows of some per-slot arrays."""
+class FeatureRows(NamedTuple):
+    """Some ascending features, of shape (n,), and their n rows of each named array."""
 
-    features: np.ndarray  # ascending
+    features: np.ndarray
     arrays: dict[str, np.ndarray]
 
 
-class Sums(NamedTuple):
-    """Some features' sums over rows of the stream."""
+class FeatureSums(NamedTuple):
+    """Some features' sums over rows of the stream.
 
-    features: np.ndarray  # ascending
-    gains: np.ndarray  # by feature; 0 if it has none
-    values: np.ndarray  # by feature and sum
-    squared: np.ndarray  # by sum: whether it grows with the square of the gain, or with the gain
+    Attributes
+    ----------
+    features, gains : ndarray of shape (n,)
+        The features in ascending order, and the gain of each, or 0 if it has none.
+    values : ndarray of shape (n, n_sums)
+        The sums.
+    squared : ndarray of shape (n_sums,)
+        Whether each sum grows with the square of the gain, and not with the gain.
+    """
+
+    features: np.ndarray
+    gains: np.ndarray
+    values: np.ndarray
+    squared: np.ndarray
 
 
 def features_at(state: SlotState, slots: np.ndarray) -> np.ndarray:
@@ -41,7 +51,7 @@ def slots_of(state: SlotState, features: np.ndarray) -> np.ndarray:
 
 
 def union(*features: np.ndarray) -> np.ndarray:
-    """Like ``np.unique`` of them all, which takes many times as long from NumPy 2.3 on."""
+    """Return the distinct features. From NumPy 2.3 on, ``np.unique`` takes many times as long."""
     listed = np.sort(np.concatenate(features, dtype=np.uint32, casting="unsafe"))
     return np.delete(listed, np.flatnonzero(listed[1:] == listed[:-1]))
 
@@ -88,12 +98,12 @@ def _add_rows(
             totals[row, j] += values[k, j] * ratios[k] * (ratios[k] if squared[j] else 1.0)
 
 
-def add_into(totals: np.ndarray, rows: np.ndarray, gains: np.ndarray, sums: Sums) -> None:
-    """Add the sums to these rows of `totals`, which are in these gains."""
+def add_into(totals: np.ndarray, rows: np.ndarray, gains: np.ndarray, sums: FeatureSums) -> None:
+    """Add the sums to these rows of `totals`, converted to the gains that those rows have."""
     _add_rows(totals, rows, sums.values, gain_ratios(gains, sums.gains), sums.squared)
 
 
-def add_sums(parts: list[Sums]) -> Sums:
+def add_sums(parts: list[FeatureSums]) -> FeatureSums:
     features, squared = union(*(part.features for part in parts)), parts[0].squared
     rows_by_part = [rows_in(features, part.features) for part in parts]
     gains = np.zeros(len(features))
@@ -102,4 +112,4 @@ def add_sums(parts: list[Sums]) -> Sums:
         gains[rows] = least_gain(gains[rows], part.gains)
     for part, rows in zip(parts, rows_by_part, strict=True):
         add_into(values, rows, gains[rows], part)
-    return Sums(features, gains, values, squared)
+    return FeatureSums(features, gains, values, squared)

@@ -1,26 +1,47 @@
-"""The feature budget: the state behind `evidence` and `swaps`, and when each of them runs."""
+"""The feature budget: the arrays that the kernels of `evidence` and `swaps` work on."""
 
 import math
 
 import numpy as np
 
+from ...jit import kernel
 from ...jit.heap import new_heap
 from ...jit.simd import pack_shape
 from ...state import Array, Merge, aligned
-from ..active_set import ActiveSet
-from ..covariance.interface import Covariance
+from ..belief import Belief
+from ..covariance.interface import ActiveSet
 from ..data.slots import SlotState
-from ..data.tiles import Tile
-from ..prior import Prior
-from ..trace import Trace
-from ..weights import Weights
-from .evidence import Evidence, gather_evidence
-from .narrowing import Narrower
+from ..data.tiles import Tile, entries, new_buffer, read_only, slot_in
+from .evidence import Evidence
 from .swaps import Selection, appraise, draw_shortlist, swap
 
 
-class Budget:
-    """Keeps each member's active set within `size` columns."""
+@kernel
+def keep_active(
+    tile: Tile, n_rows: int, active: np.ndarray, marks: np.ndarray, buffer: Tile
+) -> bool:
+    """Copy the entries whose slots are `active`, and tell whether the buffer had room for them."""
+    for slot in active.flat:
+        marks[slot] = True
+    row, entry = 0, np.uint64(0)
+    while row < n_rows and entry + tile.stops[row] - tile.starts[row] <= len(buffer.values):
+        buffer.starts[row] = entry
+        for k in entries(tile, row):
+            slot = slot_in(tile, k)
+            buffer.slots[entry], buffer.values[entry] = slot, tile.values[k]
+            entry += np.uint64(marks[slot])
+        buffer.stops[row] = entry
+        row += 1
+    for slot in active.flat:
+        marks[slot] = False
+    return row == n_rows
+
+
+class FeatureBudget:
+    """Keeps each member's active set within `size` columns.
+
+    Its arrays are described where kernels take them: in `ActiveSet`, `Evidence` and `Selection`.
+    """
 
     evidence = Array("evidence", Merge.SUM, class_axis=1, per_slot=True)
     place_of = Array("place_of", Merge.COPY, per_slot=True, dtype=np.uint32)
@@ -34,24 +55,23 @@ class Budget:
     def __init__(
         self,
         state: SlotState,
-        weights: Weights,
-        prior: Prior,
+        belief: Belief,
         centred: bool,
         size: int,
         n_blocks: int,
         n_members: int,
         groups: np.ndarray | None,
     ) -> None:
-        self.weights, self.prior, self.centred = weights, prior, centred
+        self.belief, self.centred = belief, centred
         self.size, self.quota, self.n_members = size, -(-size // n_blocks), n_members
-        self.n_packs, *lanes = weights.mean.shape[1:]
+        self.n_packs, *lanes = belief.mean.shape[1:]
         self.grouped = groups is not None
         n_lanes = math.prod(pack_shape(n_members))
 
         state.add(self, "evidence", ((3 if centred else 2) * self.n_packs, *lanes))
         state.add(self, "place_of", (n_lanes,))
         state.add(self, "slot_at", (n_lanes, size + 1))
-        # Twice as long as it can get, as `gather_evidence` writes one beyond its end.
+        # It has room to spare, as `gather_evidence` writes one item beyond the end of the list.
         state.add(self, "touched", (2,))
         state.add(self, "n_touched", (1,))
         state.add(self, "is_touched", ())
@@ -65,13 +85,18 @@ class Budget:
         self._saliency = np.empty((self.n_members, self.size + 1))
         self._bar = aligned((1, *pack_shape(self.n_members)), fill=np.inf)
         self._active = new_heap(self.size)
-        self._make_room(64)
-        self._narrower = Narrower()
+        self._reserve_shortlist(64)
+        self._marks = np.zeros(0, np.bool_)
+        self._reserve_tile(0, 1024)
 
-    def _make_room(self, n_candidates: int) -> None:
+    def _reserve_shortlist(self, n_candidates: int) -> None:
         self._shortlist = np.empty(n_candidates, np.int64)
         self._gains = aligned((n_candidates, *pack_shape(self.n_members)))
         self._candidates = new_heap(n_candidates)
+
+    def _reserve_tile(self, n_rows: int, n_entries: int) -> None:
+        self._buffer = new_buffer(n_rows, n_entries)
+        self._narrowed = read_only(self._buffer)
 
     @property
     def active_set(self) -> ActiveSet:
@@ -83,14 +108,15 @@ class Budget:
 
     @property
     def powers_of_x(self) -> np.ndarray:
-        """The power of x in each of a slot's sums."""
-        n_learners = self.weights.mean[0].size
+        """The power of x in each of a slot's sums, of shape (n_sums · n_learners,)."""
+        n_learners = self.belief.mean[0].size
         return np.repeat([1, 2, 1], n_learners)[: self.evidence[0].size]
 
-    def _evidence(self) -> Evidence:
+    def view(self, folded_gains: np.ndarray) -> Evidence:
         return Evidence(
             self.evidence,
-            self.prior.variance,
+            self.belief.prior.variance,
+            folded_gains,
             self.n_packs,
             self.centred,
             self.touched.reshape(-1),
@@ -101,28 +127,32 @@ class Budget:
         )
 
     def narrow(self, tile: Tile, n_rows: int) -> Tile:
-        """Return the tile less the features that no member uses."""
-        return self._narrower.narrow(tile, n_rows, self.slot_at, len(self.place_of))
+        """Return the tile without the features that no member uses, which are most of it."""
+        if len(self._marks) < len(self.place_of):
+            self._marks = np.zeros(len(self.place_of), np.bool_)
+        if len(self._buffer.labels) < n_rows:
+            self._reserve_tile(len(tile.labels), len(self._buffer.values))
+        while not keep_active(tile, n_rows, self.slot_at, self._marks, self._buffer):
+            self._reserve_tile(len(tile.labels), 2 * len(self._buffer.values))
+        return Tile(*self._narrowed[:6], tile.labels, tile.costs, tile.new_weights)
 
-    def gather(self, tile: Tile, n_rows: int, trace: Trace) -> None:
-        gather_evidence(self._evidence(), tile, n_rows, trace)
-
-    def touch_all(self, n_slots: int) -> None:
-        """Have the next selection rank every feature seen."""
-        firsts = np.flatnonzero(self.group_offset[:n_slots] == 0)
+    def touch(self, slots: np.ndarray) -> None:
+        """Have the next selection rank the features of these slots, and no others."""
+        firsts = slots[self.group_offset[slots] == 0]
         self.touched.reshape(-1)[: len(firsts)] = firsts
         self.n_touched[0] = len(firsts)
 
-    def select(self, covariance: Covariance, fill: bool, rank_again: bool) -> None:
+    def select(self, evidence: Evidence, fill: bool, rank_again: bool) -> None:
         """Swap one round's share of features; or, with `fill`, only fill every empty place.
 
         With `rank_again`, the features ranked now count as touched in the next round too.
         """
-        evidence, mean = self._evidence(), self.weights.mean
-        if evidence.n_touched[0] > len(self._shortlist):
-            self._make_room(2 * int(evidence.n_touched[0]))
+        active_set, mean = self.active_set, self.belief.mean
+        covariance = self.belief.covariance(active_set)
+        if self.n_touched[0] > len(self._shortlist):
+            self._reserve_shortlist(2 * int(self.n_touched[0]))
         selection = Selection(
-            self.active_set,
+            active_set,
             self.n_members,
             self.group_size,
             self._saliency,
@@ -133,15 +163,16 @@ class Budget:
             self._active,
         )
         appraise(selection, evidence, covariance, mean)
-        if fill:  # With any feature that was seen, even if nothing speaks for it yet.
+        if fill:  # Any feature that was seen will do, even if nothing speaks for it yet.
             self._bar[self._bar == 0] = -1.0
-        n_shortlisted = draw_shortlist(selection, evidence, rank_again)
-        quota = self.size if fill else self.quota
-        swap(selection, evidence, covariance, mean, n_shortlisted, quota, not fill)
+        if n_shortlisted := draw_shortlist(selection, evidence, rank_again):
+            quota = self.size if fill else self.quota
+            swap(selection, evidence, covariance, mean, n_shortlisted, quota, not fill)
 
     def has_room(self) -> bool:
         return not self.slot_at[: self.n_members, 1:].all()
 
     def slots_of(self, member: int) -> np.ndarray:
+        """Return the slots of the features that a member uses."""
         held = self.slot_at[member]
         return held[held != 0]

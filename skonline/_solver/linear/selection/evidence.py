@@ -11,11 +11,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import inlined, kernel
-from ...jit.simd import Lanes, any_lane, load, load_one, store, store_one, where, width
-from ..data.tiles import Index, Tile, entries, slot_in
-from ..dot import lead_in, look_ahead
-from ..prior import posterior_precision
-from ..trace import Trace
+from ...jit.simd import Lanes, any_lane, lane, load, load_one, splat, store, store_one, where, width
+from ..cw.row_kernel import Trace
+from ..data.tiles import Index, Tile, entries, lead_in, look_ahead, slot_in
 
 GRADIENT, HESSIAN, MOMENT = range(3)
 # Below this share of hⱼ, what centring leaves of it is rounding error.
@@ -23,17 +21,37 @@ _RESOLUTION = 1e-13
 
 
 class Evidence(NamedTuple):
-    # Lane array by slot and (sum, pack): s, h and, if centred, Σ c·x. The intercept's x is 1, so
-    # slot 0 holds the totals Σ α·y and Σ c.
+    """The sums over the rows, and the list of the features whose sums have changed.
+
+    Attributes
+    ----------
+    sums : lane array of shape (max_slots, n_sums · n_packs, 8)
+        The packs of s, then those of h and, if `centred`, those of Σ c·x. The intercept's x is 1,
+        so slot 0 holds the totals Σ α·y and Σ c.
+    prior_variance : lane array of shape (1, n_packs, 8)
+        The prior variance of a weight on standardised values.
+    folded_gains : ndarray of shape (max_slots,) or (0,)
+        The columns' gains, if those are folded into the prior.
+    touched : ndarray of shape (2 · max_slots,)
+        The slots with new evidence in this round. A group is listed by its first slot.
+    n_touched : ndarray of shape (1,)
+        The length of that list.
+    is_touched : ndarray of shape (max_slots,)
+        Whether each slot is in that list.
+    group_offset : ndarray of shape (max_slots,)
+        How many slots back each slot's group starts, if features are `grouped`.
+    """
+
     sums: np.ndarray
-    prior_variance: np.ndarray  # lane array of one row, by pack
+    prior_variance: np.ndarray
+    folded_gains: np.ndarray
     n_packs: int
     centred: bool
-    touched: np.ndarray  # the slots, or groups' first slots, with new evidence in this round
-    n_touched: np.ndarray  # one element
-    is_touched: np.ndarray  # by slot
+    touched: np.ndarray
+    n_touched: np.ndarray
+    is_touched: np.ndarray
     grouped: bool
-    group_offset: np.ndarray  # by slot: how far back its group starts
+    group_offset: np.ndarray
 
 
 @inlined
@@ -50,6 +68,7 @@ def _add(
 
 @kernel
 def gather_evidence(evidence: Evidence, tile: Tile, n_rows: int, trace: Trace) -> None:
+    """Add the rows that were learnt from to the sums, and list the features that they have."""
     n_touched, grouped = np.uint64(evidence.n_touched[0]), evidence.grouped
     for row in range(n_rows):
         learnt, lead = False, lead_in(tile, row)
@@ -74,58 +93,50 @@ def gather_evidence(evidence: Evidence, tile: Tile, n_rows: int, trace: Trace) -
 
 
 @inlined
-def _centre(
-    gradient: Any, hessian: Any, moment: Any, total_gradient: Any, total_hessian: Any
-) -> Any:
-    centre = where(total_hessian > 0.0, moment / total_hessian, 0.0)
-    centred_hessian, floor = hessian - centre * moment, _RESOLUTION * hessian
-    return (
-        gradient - centre * total_gradient,
-        where(centred_hessian > floor, centred_hessian, floor),
-        centre,
-    )
+def _prior_scale(evidence: Evidence, slot: Index) -> float:
+    """Return the factor by which a slot's prior variance differs from the usual one."""
+    if len(evidence.folded_gains):
+        return evidence.folded_gains[slot] * evidence.folded_gains[slot]
+    return 1.0
 
 
 @inlined
-def gain(evidence: Evidence, slot: Index, pack: int) -> Any:
+def posterior(evidence: Evidence, slot: Index, pack: int) -> Any:
+    """Return a feature's gradient s, the variance 1/(1 + h) of its weight, and its centre x̄."""
     sums, n_packs = evidence.sums, evidence.n_packs
     gradient, hessian = load(sums, slot, pack), load(sums, slot, HESSIAN * n_packs + pack)
+    centre = splat(sums, 0.0)
     if evidence.centred:
         moment = load(sums, slot, MOMENT * n_packs + pack)
-        total_hessian = load(sums, 0, HESSIAN * n_packs + pack)
-        gradient, hessian, _ = _centre(
-            gradient, hessian, moment, load(sums, 0, pack), total_hessian
-        )
-    return (
-        gradient / posterior_precision(load(evidence.prior_variance, 0, pack), hessian) * gradient
-    )
+        total = load(sums, 0, HESSIAN * n_packs + pack)
+        centre = where(total > 0.0, moment / total, 0.0)
+        gradient = gradient - centre * load(sums, 0, pack)
+        centred, floor = hessian - centre * moment, _RESOLUTION * hessian
+        hessian = where(centred > floor, centred, floor)
+    prior = load(evidence.prior_variance, 0, pack) * _prior_scale(evidence, slot)
+    return gradient, prior / (1.0 + prior * hessian), centre
+
+
+@inlined
+def gain(evidence: Evidence, slot: Index, pack: int) -> Lanes:
+    gradient, variance, _ = posterior(evidence, slot, pack)
+    return gradient * variance * gradient
 
 
 @inlined
 def belief(evidence: Evidence, slot: int, learner: int) -> Any:
-    """Return the mean and variance at which a newcomer's weight starts, and its centre."""
-    sums, stride = evidence.sums, evidence.n_packs * width(evidence.sums)
-    gradient, hessian = (
-        load_one(sums, slot, learner),
-        load_one(sums, slot, HESSIAN * stride + learner),
-    )
-    centre = 0.0
-    if evidence.centred:
-        moment = load_one(sums, slot, MOMENT * stride + learner)
-        total_hessian = load_one(sums, 0, HESSIAN * stride + learner)
-        gradient, hessian, centre = _centre(
-            gradient, hessian, moment, load_one(sums, 0, learner), total_hessian
-        )
-    precision = posterior_precision(load_one(evidence.prior_variance, 0, learner), hessian)
-    return gradient / precision, 1.0 / precision, centre
+    """Return the mean and the variance at which a newcomer's weight starts, and its centre."""
+    pack, k = divmod(learner, width(evidence.sums))
+    gradient, variance, centre = posterior(evidence, slot, pack)
+    return lane(gradient * variance, k), lane(variance, k), lane(centre, k)
 
 
 @inlined
 def remember(evidence: Evidence, slot: int, learner: int, weight: float, variance: float) -> None:
-    """Make `belief` give what was known of a feature as it left the set, so that it can return."""
+    """Set a leaving feature's sums so that it can return with this weight and variance."""
     sums, stride = evidence.sums, evidence.n_packs * width(evidence.sums)
-    prior_variance = load_one(evidence.prior_variance, 0, learner)
-    gradient, hessian = weight / variance, max(1.0 / variance - 1.0 / prior_variance, 0.0)
+    prior = load_one(evidence.prior_variance, 0, learner) * _prior_scale(evidence, slot)
+    gradient, hessian = weight / variance, max(1.0 / variance - 1.0 / prior, 0.0)
     if evidence.centred:
         centre = belief(evidence, slot, learner)[2]
         gradient += centre * load_one(sums, 0, learner)

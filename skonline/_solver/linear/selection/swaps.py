@@ -22,19 +22,36 @@ from ...jit.simd import (
     store_one,
     width,
 )
-from ..active_set import ActiveSet
-from ..covariance.interface import Coordinate, Covariance, admit, evict, variance_at
+from ..covariance.interface import ActiveSet, Coordinate, Covariance, admit, evict, variance_at
 from .evidence import GRADIENT, HESSIAN, Evidence, belief, gain, remember
 
 
 class Selection(NamedTuple):
+    """The active sets, and scratch space for swapping their features.
+
+    Attributes
+    ----------
+    group_size : ndarray of shape (max_slots,)
+        The number of columns in each slot's group.
+    saliency : ndarray of shape (n_members, max_features + 1)
+        At the place of each group's first column, the group's saliency. Elsewhere, −1.
+    bar : lane array of shape (1, n_member_packs, 8)
+        The gain that each member's newcomers must exceed: its least saliency, or 0 if it has room.
+    shortlist : ndarray of shape (max_candidates,)
+        The groups that clear some member's bar.
+    gains : lane array of shape (max_candidates, n_member_packs, 8)
+        The gain of each of those for each member.
+    candidates, active : Heap
+        For ranking one member's newcomers, and the groups that it has.
+    """
+
     active_set: ActiveSet
     n_members: int
-    group_size: np.ndarray  # by slot
-    saliency: np.ndarray  # by member and place, at each group's first slot; −1 elsewhere
-    bar: np.ndarray  # lane array of one row: the gain that a member's candidates must exceed
-    shortlist: np.ndarray  # the groups that clear some member's bar
-    gains: np.ndarray  # lane array by entry of the shortlist and pack of members
+    group_size: np.ndarray
+    saliency: np.ndarray
+    bar: np.ndarray
+    shortlist: np.ndarray
+    gains: np.ndarray
     candidates: Heap
     active: Heap
 
@@ -43,7 +60,7 @@ class Selection(NamedTuple):
 def appraise(
     selection: Selection, evidence: Evidence, covariance: Covariance, mean: np.ndarray
 ) -> None:
-    """Set each active group's saliency μⱼ²/Σⱼⱼ, and each member's bar."""
+    """Set each active group's saliency μⱼ²/Σⱼⱼ, and the gain that a newcomer must exceed."""
     active_set, n_learners = selection.active_set, mean.shape[1] * width(mean)
     for member in range(selection.n_members):
         bar = np.inf
