@@ -65,9 +65,9 @@ class StreamClassifier(Classifier):
 
     @abstractmethod
     def _check_X(self, X: Any, resume: bool) -> Any:
-        """Return rows to learn in the learner's form, which has a `shape`. Change nothing.
+        """Check X and return it as an object with a `shape`, without changing the estimator.
 
-        With `resume`, they must suit the fitted model.
+        If `resume` is true, X must also suit the fitted model.
         """
 
     @abstractmethod
@@ -89,16 +89,17 @@ class StreamClassifier(Classifier):
         return checked
 
     def _feature_names(self, X: Any, checked: Any) -> np.ndarray | None:
+        """Return ``feature_names_in_``, or None if X has no names."""
         return feature_names(X)
 
     def _n_passes(self) -> int:
         return 1
 
     def _preview(self, X: Any, chunk: Chunk, learner: Any, warned: Warned) -> None:
-        """Warn of rows that are about to be learnt."""
+        """Check a chunk just before it is learnt. This may warn of its rows, or refuse them."""
 
     def _review(self, learner: Any, classes: Classes, warned: Warned, final: bool) -> None:
-        """Warn of what the stream has shown so far."""
+        """Warn of what the rows have shown, after a call. `final` is true at the end of `fit`."""
 
     def _prepare_reading(self) -> None:
         """Run, after a stream's first call, whatever would make its first reading slow."""
@@ -236,6 +237,7 @@ class StreamClassifier(Classifier):
         return self
 
     def _declared_classes(self, classes: ArrayLike | None) -> Classes:
+        """Return the stream's classes after a call that declares these, which may be None."""
         if classes is None:
             if "_classes" not in self.__dict__:
                 raise ValueError("classes must be passed on the first call to partial_fit.")

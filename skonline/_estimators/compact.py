@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from skonline._estimators.predict_only import PredictOnlyClassifier
+from skonline._estimators.classifier import PredictOnlyClassifier
 from skonline._input.columns import feature_names
 from skonline._persistence import stamp, stored_as, unstamp
 from skonline._solver.linear.predict import identity_readout, score_rows

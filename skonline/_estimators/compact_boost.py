@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from skonline._estimators.boosted import BoostedClassifier
-from skonline._estimators.predict_only import PredictOnlyClassifier
+from skonline._estimators.classifier import PredictOnlyClassifier
 from skonline._input.table import Schema
 from skonline._persistence import loading, stamp, stored_as, unstamp
 from skonline._solver.boosting.predictor import CompactModel, FeatureBlocks, Predictor

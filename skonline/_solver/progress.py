@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
+# It is called with each amount of work done.
 Advance = Callable[[int], object]
 
 _SILENT: AbstractContextManager[Advance] = nullcontext(lambda done: None)
