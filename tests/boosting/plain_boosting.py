@@ -30,7 +30,9 @@ def _choose_splits(rows, edges, gradients, hessians, depth, l2, random):
         return (G**2 / (H + l2)).sum()
 
     splits = []
-    for candidates in random.random((depth, len(rows))).argsort()[:, :n_candidates]:
+    by_level = random.random((depth, len(rows))).argsort()[:, :n_candidates]
+    random.random()  # It says how to join fine bins, and these rows have too few values for any.
+    for candidates in by_level:
         options = [(feature, edge) for feature in candidates for edge in edges[feature]]
         scores = np.array([score([*splits, option]) for option in options])
         if scores.max() > score(splits) * (1 + 1e-5):
@@ -54,12 +56,16 @@ def _leaf_values(splits, rows, gradients, hessians, l2):
     return values.clip(-8, 8)
 
 
-def boost(rows, edges, positive, weights, scores, n_trees, depth, learning_rate, l2, random):
+def boost(
+    rows, edges, positive, weights, scores, n_trees, depth, learning_rate, l2, split_l2, random
+):
     """Yield each tree's splits, and its values by task and leaf."""
     for task in np.arange(n_trees) % len(scores):
         p = expit(scores)
         gradients, hessians = weights * (p - positive), weights * p * (1 - p)
-        splits = _choose_splits(rows, edges, gradients[task], hessians[task], depth, l2, random)
+        splits = _choose_splits(
+            rows, edges, gradients[task], hessians[task], depth, split_l2, random
+        )
         by_task = zip(gradients, hessians, strict=True)
         values = learning_rate * np.array(
             [_leaf_values(splits, rows, *each, l2) for each in by_task]

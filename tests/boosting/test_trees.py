@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 
-from skonline._solver.boosting.binning import N_BINS, BinnedRows, find_edges
+from skonline._solver.boosting.binning import N_FINE_BINS, BinnedRows, find_edges
 from skonline._solver.boosting.forest import (
     add_steps,
     find_leaves,
@@ -15,7 +15,8 @@ from skonline._solver.boosting.forest import (
     node_means,
     sum_values,
 )
-from skonline._solver.boosting.grower import L2, Grower
+from skonline._solver.boosting.grower import Grower
+from skonline._solver.boosting.settings import Capacity
 from skonline._solver.tuning.log_loss import fit_intercept
 
 NO_ROWS = np.empty(0, int)
@@ -54,7 +55,9 @@ def test_bins_are_ranks_with_missing_values_alone_below_all(name):
     assert np.bincount(bins, minlength=len(edges) + 1).all()
     n_distinct = len(np.unique(values))
     assert (
-        len(edges) + 1 == n_distinct if n_distinct <= N_BINS else N_BINS - 18 <= len(edges) < N_BINS
+        len(edges) + 1 == n_distinct
+        if n_distinct <= N_FINE_BINS
+        else N_FINE_BINS - 50 <= len(edges) < N_FINE_BINS
     )
     if missing.any():
         assert_array_equal(bins == 0, missing)
@@ -72,13 +75,13 @@ def test_trees_agree_with_a_plain_grower(n_tasks, n_rows):
     rows[0, rows[4] > 1] = np.nan
     positive = random.random(signal.shape) < expit(signal)
     weights, scores = random.uniform(0.5, 3, n_rows), random.normal(-1, 0.3, signal.shape)
-    options = 6, 4, 0.3
+    options = Capacity(n_trees=6, depth=4, learning_rate=0.3, l2=0.5, split_l2=2.0)
 
     grower = Grower(binned(rows), positive, weights, scores, np.random.default_rng(1))
-    list(grower.grow(*options))
+    list(grower.grow(options))
     forest, edges = grower.forest, [find_edges(values, NO_ROWS) for values in rows]
     plain = plain_boosting.boost(
-        rows, edges, positive, weights, scores, *options, L2, np.random.default_rng(1)
+        rows, edges, positive, weights, scores, *options, np.random.default_rng(1)
     )
     total = 0.0
     for tree, (splits, values) in enumerate(plain):
@@ -88,6 +91,16 @@ def test_trees_agree_with_a_plain_grower(n_tasks, n_rows):
         assert_allclose(forest.covers[tree], np.bincount(leaves, weights, 16), rtol=1e-6)
         total += values[:, leaves]
     assert_allclose(sum_values(forest, find_leaves(forest, rows)), total, atol=1e-9)
+
+
+def test_trees_that_join_fine_bins_still_reach_every_edge():
+    rows = np.arange(2000.0)[None]
+    for edge in find_edges(rows[0], NO_ROWS)[100:104]:
+        start = np.zeros((1, 2000))
+        grower = Grower(binned(rows), rows > edge, np.ones(2000), start, np.random.default_rng(0))
+        list(grower.grow(Capacity(20, 1, 0.1, 1.0, 1.0)))
+        assert edge in grower.forest.thresholds
+        assert np.abs(grower.forest.thresholds - edge).max() < 40
 
 
 @pytest.mark.parametrize("depth", [1, 5, 12])

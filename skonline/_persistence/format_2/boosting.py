@@ -27,6 +27,7 @@ def _layout(schema: Stored, rated: np.ndarray) -> Stored:
         "texts": (),
         "pairs": (),
         "usuals": (),
+        "codes": (),
     }
 
 

@@ -1,16 +1,21 @@
-"""Binning: each feature's values become at most 64 ranks, with missing values below all."""
+"""Binning: each feature's values become at most 253 ranks, with missing values below all."""
 
 import numpy as np
 from scipy.special import xlogy
 
 from ..jit import kernel
 
-N_BINS = 64
+# A histogram has this many bins. A feature with more values has finer bins, of which each tree
+# joins four at a time, from a random start. So trees are quick, and together they still cut finely.
+N_BINS, FINE_SHIFT = 64, 2
+N_FINE_BINS = ((N_BINS - 1) << FINE_SHIFT) + 1
 # Rare things lie in a column's tails, where bins of equal count cannot cut. So each tail gets edges
 # at these shares of the rows, and one more wherever in it the classes part best.
-_TAIL_SHARES = 0.6 ** np.arange(1, 8) / 32
+_TAIL_SHARES = 0.8 ** np.arange(1, 24) / 48
 _N_TAIL_EDGES = 2 * (len(_TAIL_SHARES) + 1)
 _TAIL = 1 / 16
+# Edges come from at most this many rows of the commonest class, and as many of the others.
+_MOST_SORTED = 1 << 14
 
 
 def _even_cuts(lasts: np.ndarray, n_rows: int, n_bins: int) -> np.ndarray:
@@ -62,7 +67,7 @@ def find_edges(values: np.ndarray, rare_rows: np.ndarray) -> np.ndarray:
     of_missing = [-np.inf] if 0 < len(known) < len(values) else []
     # Each distinct value but the largest has its last row here, and may be followed by an edge.
     lasts = np.flatnonzero(known[1:] != known[:-1])
-    n_bins = N_BINS - len(of_missing)
+    n_bins = N_FINE_BINS - len(of_missing)
     if len(lasts) >= n_bins:
         tails = _tail_cuts(known, _sorted_numbers(values[rare_rows]), lasts)
         lasts = np.union1d(tails, _even_cuts(lasts, len(known), n_bins - _N_TAIL_EDGES))
@@ -73,10 +78,10 @@ def find_edges(values: np.ndarray, rare_rows: np.ndarray) -> np.ndarray:
 
 @kernel
 def assign_bins(values: np.ndarray, edges: np.ndarray, bins: np.ndarray) -> None:
-    """Count the edges below each value. `edges` is padded with ∞ to `N_BINS`."""
+    """Count the edges below each value. `edges` is padded with ∞ to a length of 256."""
     for row in range(len(values)):
         value, rank = values[row], np.uint64(0)
-        for power in range(5, -1, -1):
+        for power in range(7, -1, -1):
             step = np.uint64(1 << power)
             rank += step * np.uint64(value > edges[rank + step - np.uint64(1)])
         bins[row] = rank
@@ -86,14 +91,18 @@ class BinnedRows:
     """Rows as the grower reads them. Features that are constant in these rows are left out."""
 
     def __init__(self, n_features: int, labels: np.ndarray) -> None:
-        self._rare_rows = np.flatnonzero(labels != np.bincount(labels, minlength=1).argmax())
+        is_rare = labels != np.bincount(labels, minlength=1).argmax()
+        groups = np.flatnonzero(is_rare), np.flatnonzero(~is_rare)
+        rare, common = (rows[:: 1 + len(rows) // _MOST_SORTED] for rows in groups)
+        self._sorted_rows, self._rare_rows = np.r_[rare, common], np.arange(len(rare))
         self.features: list[int] = []
         self._bins = np.empty((n_features, len(labels)), np.uint8)
-        self.edges = np.full((n_features, N_BINS), np.inf)
+        self.edges = np.full((n_features, 256), np.inf)
         self.n_edges = np.zeros(n_features, np.int64)
 
     def add(self, feature: int, values: np.ndarray) -> None:
-        edges, place = find_edges(values, self._rare_rows), len(self.features)
+        edges = find_edges(values.take(self._sorted_rows), self._rare_rows)
+        place = len(self.features)
         if len(edges):
             self.features.append(feature)
             self.edges[place, : len(edges)], self.n_edges[place] = edges, len(edges)

@@ -1,4 +1,4 @@
-"""Choosing combinations of two columns: pairs of categories, and numbers against their usual.
+"""Choosing further features: numbers as codes, pairs of categories, and numbers against a usual.
 
 The evidence is in the *residuals* y − p that sampled rows had before they were learnt. A
 candidate's value in each row comes from earlier rows only. If it tells nothing that the model
@@ -8,6 +8,7 @@ lacked, its products with the residuals have a mean of 0, and their sum can be t
 from collections.abc import Generator
 from copy import copy, deepcopy
 from dataclasses import replace
+from functools import cache
 from itertools import combinations
 from typing import Any
 
@@ -26,11 +27,13 @@ MOST_PAIR_FEATURES, MOST_USUALS = 32, 8
 _BEST_COLUMNS, _RANDOM_COLUMNS = 7, 2
 _FEWEST_ROWS, _MOST_ROWS, _MOST_TASKS = 500, 1 << 16, 4
 # A candidate needs this many standard errors, and must promise to save this share of the loss.
-_LEAST_Z, _LEAST_SAVING = 3.5, 0.002
+_LEAST_Z, _LEAST_SAVING = 2.5, 0.002
 # A category must explain this share of a number's variance. Else the number alone says as much.
-_LEAST_EXPLAINED = 0.2
+_LEAST_EXPLAINED = 0.1
 # The edges of the bins in which deviations are tested, in units of their mean size.
 _DEVIATION_EDGES = np.array([-4, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 4])
+# The edges of the bins in which a category's number of rows is tested.
+_COUNT_EDGES = np.array([0.5, 2.5, 10])
 
 Pair = tuple[int, int]
 
@@ -72,12 +75,13 @@ class _Evidence:
         residuals = rows["residuals"][tasks].take(order, axis=1).astype(np.float64)
         sizes = np.abs(residuals)
         self.residuals, self.hessians = self.weights * residuals, self.weights * sizes * (1 - sizes)
+        self.n_rows = sample.weights().sum() / unit
         self.tested = slice(len(order) // 2, None)
         losses = -self.weights * np.log(np.maximum(1 - sizes, 1e-6))
         self.loss = losses[:, self.tested].sum() + 1e-100
-        self._mean_residuals: dict[tuple[int, int], np.ndarray] = {}
+        self.keys, self._of_column = cache(self._keys), cache(self._newton_steps_of_column)
 
-    def keys(self, column: int, partner: int = -1) -> np.ndarray:
+    def _keys(self, column: int, partner: int = -1) -> np.ndarray:
         first, second = np.searchsorted(self.layout.categories, [column, partner])
         recipe = source_of(column, partner), first, second if partner >= 0 else -1
         return make_keys(self.digests, np.array([recipe], np.int64))[0]
@@ -85,60 +89,81 @@ class _Evidence:
     def numbers(self, column: int) -> np.ndarray:
         return self.features[self.layout.values.index(column)][self.order]
 
-    def earlier(self, keys: np.ndarray, above: Any, below: Any, prior: float) -> np.ndarray:
+    def _earlier(self, keys: np.ndarray, above: Any, below: Any, prior: float) -> np.ndarray:
         # The lag hides what is shared only by a burst of rows, whose labels would come too late.
         sums, ratios = np.zeros((1 << len(keys).bit_length(), 2)), np.empty(len(keys))
         _earlier_ratios(keys, above, below, prior, len(keys) // 32, sums, ratios)
         return ratios[self.tested]
 
-    def _newton_steps(self, keys: np.ndarray, task: int) -> np.ndarray:
-        return self.earlier(keys, self.residuals[task], self.hessians[task], 1.0)
+    def _newton_steps(self, keys: np.ndarray) -> np.ndarray:
+        """Return the step that earlier rows ask for each key, of shape (n_tasks, n_tested)."""
+        by_task = zip(self.residuals, self.hessians, strict=True)
+        return np.array([self._earlier(keys, *each, 1.0) for each in by_task])
 
-    def of_pair(self, pair: Pair) -> float:
-        """Test whether earlier residuals of the pair foretell later ones, beyond its columns'."""
-        keys, total, variance, curvature = self.keys(*pair), 0.0, 1e-100, 1e-100
-        for task in range(len(self.residuals)):
-            for column in pair:
-                if (column, task) not in self._mean_residuals:
-                    self._mean_residuals[column, task] = self._newton_steps(self.keys(column), task)
+    def _newton_steps_of_column(self, column: int) -> np.ndarray:
+        return self._newton_steps(self.keys(column))
+
+    def _test_steps(self, steps: np.ndarray, *known_steps: np.ndarray) -> float:
+        """Test whether the steps foretell the residuals, beyond what the known ones do."""
+        total, variance, curvature = 0.0, 1e-100, 1e-100
+        for task, own in enumerate(steps):
             residuals, hessians = (a[task, self.tested] for a in (self.residuals, self.hessians))
-            steps = self._newton_steps(keys, task)
-            known = np.array([np.ones(len(steps)), *(self._mean_residuals[j, task] for j in pair)])
-            weighted = known * hessians
-            steps -= (
-                np.linalg.solve(weighted @ known.T + 1e-6 * np.eye(3), weighted @ steps) @ known
-            )
-            terms = steps * residuals
+            known = np.array([np.ones(len(own)), *(each[task] for each in known_steps)])
+            weighted, ridge = known * hessians, 1e-6 * np.eye(len(known))
+            rest = own - np.linalg.solve(weighted @ known.T + ridge, weighted @ own) @ known
+            terms = rest * residuals
             total, variance = total + terms.sum(), variance + terms @ terms
-            curvature += (steps * steps) @ hessians
+            curvature += (rest * rest) @ hessians
         is_sure = total > _LEAST_Z * np.sqrt(variance)
         return is_sure * total**2 / (2 * curvature * self.loss)
 
+    def _test_bins(self, bins: np.ndarray, rows: Any) -> float:
+        """Test whether the residuals differ among the bins of these tested rows."""
+        chi_square, n_free = 0.0, 0
+        for residuals, hessians in zip(self.residuals, self.hessians, strict=True):
+            residuals, hessians = residuals[self.tested][rows], hessians[self.tested][rows]
+            sums, curvatures = np.bincount(bins, residuals), np.bincount(bins, hessians) + 0.1
+            excess = np.abs(sums - curvatures * sums.sum() / curvatures.sum())
+            # Poisson's deviance, unlike excess² / curvature, is not misled by a few rare rows.
+            deviances = 2 * ((curvatures + excess) * np.log1p(excess / curvatures) - excess)
+            chi_square += deviances.sum() / max(residuals @ residuals / curvatures.sum(), 1.0)
+            n_free += len(sums) - 1
+        # The square root of a χ² is about normal, with a variance of ½ (Fisher).
+        is_sure = np.sqrt(2 * chi_square) - np.sqrt(2 * n_free) > _LEAST_Z
+        return is_sure * (chi_square - n_free) / (2 * self.loss)
+
+    # Each of these returns the share of the loss that a candidate would save, or 0 if in doubt.
+
+    def of_codes(self, column: int) -> float:
+        """Test a column's categories, beyond ranges of its numbers, by their rates and counts."""
+        numbers, keys = self.numbers(column), self.keys(column)
+        edges = np.sort(numbers[:: 1 + len(numbers) // 1024])[8::32]
+        ranges = (1 + edges.searchsorted(numbers)).astype(np.uint64)
+        saving = self._test_steps(self._of_column(column), self._newton_steps(ranges))
+        place = self.layout.spans.categories.start + self.layout.categories.index(column)
+        counts = self.features[place][self.order[self.tested]] * self.n_rows
+        known = np.flatnonzero(keys[self.tested] != MISSING)
+        bins = (counts[known] > _COUNT_EDGES[:, None]).sum(axis=0)
+        return max(saving, self._test_bins(bins, known)) if len(known) else 0.0
+
+    def of_pair(self, pair: Pair) -> float:
+        steps = self._newton_steps(self._keys(*pair))
+        return self._test_steps(steps, *map(self._of_column, pair))
+
     def of_usual(self, category: int, values: np.ndarray) -> float:
-        """Test whether the residuals differ among bins of the compressed values' deviations."""
+        """Test the deviations of compressed `values`."""
         keys = self.keys(category) * np.isfinite(values)
-        means = self.earlier(keys, self.weights * values, self.weights, 0.0)
+        means = self._earlier(keys, self.weights * values, self.weights, 0.0)
         known = np.flatnonzero(np.isfinite(means) & (keys[self.tested] != MISSING))
         if len(known) < _FEWEST_ROWS // 2:
             return 0.0
         values, weights = values[self.tested][known], self.weights[self.tested][known]
         deviations = values - means[known]
-        spread = weights @ (values - np.average(values, weights=weights)) ** 2
+        spread = weights @ (values - weights @ values / weights.sum()) ** 2
         if not 0 < weights @ deviations**2 < (1 - _LEAST_EXPLAINED) * spread:
             return 0.0
-        edges = _DEVIATION_EDGES * np.average(np.abs(deviations), weights=weights)
-        bins, chi_square, n_free = (deviations > edges[:, None]).sum(axis=0), 0.0, 0
-        for residuals, hessians in zip(self.residuals, self.hessians, strict=True):
-            residuals, hessians = residuals[self.tested][known], hessians[self.tested][known]
-            sums, squares, curvatures = (
-                np.bincount(bins, each) for each in (residuals, residuals**2, hessians)
-            )
-            sums -= curvatures * sums.sum() / (curvatures.sum() + 1e-100)
-            chi_square += (sums**2 / (np.maximum(squares, curvatures) + 1.0)).sum()
-            n_free += len(sums) - 1
-        # The square root of a χ² is about normal, with a variance of ½ (Fisher).
-        is_sure = np.sqrt(2 * chi_square) - np.sqrt(2 * n_free) > _LEAST_Z
-        return is_sure * (chi_square - n_free) / (2 * self.loss)
+        edges = _DEVIATION_EDGES * (weights @ np.abs(deviations) / weights.sum())
+        return self._test_bins((deviations > edges[:, None]).sum(axis=0), known)
 
 
 def _scale_of(numbers: np.ndarray) -> tuple[float, float] | None:
@@ -172,7 +197,7 @@ def _best(old: tuple[Any, ...], gains: list[float], savings: dict[Any, float], m
 def choose_layout(
     sample: Sample, layout: Layout, gains: np.ndarray, unit: float, random: np.random.Generator
 ) -> Generator[int, None, Layout]:
-    """Return the layout with the combinations that have earned a place. Yields 0 on the way.
+    """Return the layout with the features that have earned a place. Yields 0 on the way.
 
     `gains`, of shape (n_features,), is what the trees have gained from each feature.
     """
@@ -191,6 +216,11 @@ def choose_layout(
             of_pairs[column, partner] += gain
         elif part in (Part.FREQUENCY, Part.RATE) and has_cells[column]:
             of_categories[column] = of_categories.get(column, 0.0) + gain
+    codes = list(layout.codes)
+    for column in sorted({*of_categories} & {*layout.values} - {*codes}):
+        if evidence.of_codes(column) > _LEAST_SAVING:
+            codes.append(column)
+        yield 0
     categories = _candidates(of_categories, random)
 
     most_pairs, savings = MOST_PAIR_FEATURES // (1 + len(layout.rated)), {}
@@ -210,7 +240,7 @@ def choose_layout(
                     of_usuals[Usual(category, number, *scale)] = evidence.of_usual(category, values)
                     yield 0
     usuals = _best(layout.usuals, gains[layout.spans.usuals].tolist(), of_usuals, MOST_USUALS)
-    return replace(layout, pairs=pairs, usuals=usuals)
+    return replace(layout, codes=tuple(codes), pairs=pairs, usuals=usuals)
 
 
 def _replay(

@@ -106,6 +106,8 @@ class Layout:
     texts: tuple[int, ...] = ()
     pairs: tuple[tuple[int, int], ...] = ()
     usuals: tuple[Usual, ...] = ()
+    # The columns of numbers whose statistics as categories have shown that they tell something.
+    codes: tuple[int, ...] = ()
 
     def with_views(self, schema: Any) -> Self:
         return replace(
@@ -131,6 +133,17 @@ class Layout:
     @cached_property
     def features(self) -> list[Feature]:
         return [feature for group in self._groups for feature in group]
+
+    @cached_property
+    def offered(self) -> list[int]:
+        """The features that trees may split on: all but the statistics of mere numbers."""
+        idle = {*self.values} - {*self.codes}
+        statistics = range(len(self.features))[self.spans.categories]
+        return [
+            place
+            for place, feature in enumerate(self.features)
+            if place not in statistics or feature.column not in idle
+        ]
 
     def __len__(self) -> int:
         return len(self.features)

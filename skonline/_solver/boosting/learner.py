@@ -249,14 +249,18 @@ class BoostLearner(Learner):
         for feature in np.flatnonzero(places >= 0):
             features[places[feature]] = sample.rows["features"][feature]
             yield 0
-        if layout != self.layout:
+        if (layout.pairs, layout.usuals) != (self.layout.pairs, self.layout.usuals):
             maker = yield from with_combinations(maker, layout, sample, unit, features)
         frozen = maker.categories.freeze(unit), maker.pairs.freeze(unit)
         yield from self._apply_frozen(layout, frozen, features)
 
         labels, weights = sample.rows["labels"], sample.weights() / unit
-        capacity = self.settings.capacity(np.bincount(labels, minlength=1), self.schedule.is_draft)
-        kept, rows = move_features(old.kept_trees(), places), (features, labels, weights)
+        class_rows, skill = np.bincount(labels, minlength=1), sample.recent_skill(self.tasks)
+        capacity = self.settings.capacity(class_rows, skill, self.schedule.is_draft)
+        kept, rows = (
+            move_features(old.kept_trees(), places),
+            (layout.offered, features, labels, weights),
+        )
         grown = yield from grow_generation(capacity, kept, self.tasks, *rows, random)
         if self.tuner.holds_rate:  # Its threshold is a quantile, and must move with the scores.
             after = (yield from score_rows(grown.forest, features))[0] + grown.intercept[0]
@@ -266,7 +270,7 @@ class BoostLearner(Learner):
 
         if maker is not self.maker:
             self.maker, sample.rows["features"] = maker, features
-        maker.categories.frozen, maker.pairs.frozen = frozen
+        maker.layout, (maker.categories.frozen, maker.pairs.frozen) = layout, frozen
         self.model.switch_to(grown, self.settings.n_corrected)
         self.schedule.start_generation(self.class_rows)
         self._predictor = None

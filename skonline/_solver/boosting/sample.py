@@ -8,6 +8,7 @@ sum over the sample is then unbiased (Duffield, Lund and Thorup, arXiv:cs/050902
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import entr
 
 from .features import widened
 
@@ -125,6 +126,20 @@ class Sample:
         """Return the weight that each row stands for, after `trim`."""
         return np.maximum(self.rows["weights"], self.threshold / self.rows["importances"])
 
+    def recent_skill(self, tasks: np.ndarray) -> float:
+        """Return the share of a constant's log loss that was saved on the later half of the rows.
+
+        `tasks`, of shape (n_tasks,), has each task's positive class. It is called after `trim`.
+        """
+        if not self.rows.size:
+            return 0.0
+        recent = self.rows["times"] >= np.median(self.rows["times"])
+        weights, errors = self.weights()[recent], np.abs(self.rows["residuals"][:, recent])
+        loss = (-np.log(np.maximum(1.0 - errors, 1e-6)) @ weights).sum() / weights.sum()
+        rates = (self.rows["labels"][recent] == tasks[:, None]) @ weights / weights.sum()
+        constant = (entr(rates) + entr(np.abs(1.0 - rates))).sum()
+        return float(1.0 - loss / constant) if loss < constant else 0.0
+
     def decay(self, factor: float) -> None:
         if self.rows.size:
             self.rows["weights"][:] *= factor
@@ -154,5 +169,5 @@ def importances(errors: np.ndarray, labels: np.ndarray, class_totals: np.ndarray
     chance, as a later model may find it hard.
     """
     total = class_totals.sum()
-    others = (total - class_totals) / np.maximum(class_totals, 1e-300)
+    others = (total - class_totals) / np.maximum(class_totals, 1e-9 * total)
     return errors.max(axis=0) + np.clip(0.3 * others, 1e-6, 0.5)[labels]

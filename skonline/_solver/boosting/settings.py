@@ -17,6 +17,10 @@ _FEWEST_SAMPLES, _MOST_SAMPLES = 50_000, 150_000
 _FEW_RARE_ROWS = 4000
 # A sample of more than the fewest rows may have this many cells, with a column for each class.
 _SAMPLE_CELLS = 4_000_000
+# The noisier the labels, the higher the penalty on leaves.
+_MOST_L2, _LEAST_L2, _L2_POWER = 2.0, 0.02, 4
+# Splits are chosen on a part of the rows, where a small leaf's gain is mostly chance.
+_LEAST_SPLIT_L2, _SPLIT_L2_SHARE = 0.5, 0.0005
 # A draft has this fraction of the trees, which take longer steps.
 _DRAFT_SHARE = 0.25
 # Leaves are corrected in this many trees, counted once for each task, or in the fewest.
@@ -24,11 +28,13 @@ _CORRECTED, _FEWEST_CORRECTED = 800, 16
 
 
 class Capacity(NamedTuple):
-    """The size of one generation."""
+    """The size of one generation, and its penalties in units of a typical row's weight."""
 
     n_trees: int
     depth: int
     learning_rate: float
+    l2: float  # on the leaves' values
+    split_l2: float  # the same, while splits are chosen
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,17 +69,24 @@ class BoostSettings:
         # Many classes take turns to choose the splits, and so need more trees.
         return (self.n_trees or n_trees) * (1 if self.n_classes == 2 else 3)
 
-    def capacity(self, class_rows: np.ndarray, is_draft: bool) -> Capacity:
-        """Return the size of a generation, for a sample with this many rows of each class."""
+    def capacity(self, class_rows: np.ndarray, skill: float, is_draft: bool) -> Capacity:
+        """Return the size of a generation, for a sample with this many rows of each class.
+
+        `skill` is the share of a constant's log loss that the model has lately saved.
+        """
         n_rows = int(class_rows.sum())
-        growth = max(1.0, (n_rows - class_rows.max()) / len(self.tasks) / _FEW_RARE_ROWS) ** 0.5
+        n_rare = float(n_rows - class_rows.max()) / len(self.tasks)
+        growth = max(1.0, n_rare / _FEW_RARE_ROWS) ** 0.5
         n_trees = self._generation_size(min(int(_FEWEST_TREES * growth), _MOST_TREES))
         rate = self.learning_rate or min(_LOWEST_RATE * growth, _HIGHEST_RATE)
         # A tree has at most one leaf for every four rows, and one value for each row.
         depth = min(self.max_depth, max(1, (n_rows // max(4, self.n_classes)).bit_length() - 1))
         if is_draft:
             n_trees, rate = 1 + int(_DRAFT_SHARE * n_trees), min(2.0 * rate, 1.0)
-        return Capacity(n_trees, depth, rate)
+        l2 = max(_MOST_L2 * (1.0 - skill) ** _L2_POWER, _LEAST_L2)
+        return Capacity(
+            n_trees, depth, rate, l2, max(l2, _LEAST_SPLIT_L2) + _SPLIT_L2_SHARE * n_rare
+        )
 
     @property
     def n_corrected(self) -> int:

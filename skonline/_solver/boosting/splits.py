@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit import inlined, kernel
-from .binning import N_BINS
+from .binning import FINE_SHIFT, N_BINS
 
 # What the rounded |gradients| add up to: neither half of a sum can then overflow.
 _FULL_SCALE = float(1 << 30)
@@ -23,6 +23,7 @@ class Subsample(NamedTuple):
     rows: np.ndarray
     packed: np.ndarray  # gradient << 32 | hessian, both over the chance of being drawn
     offsets: np.ndarray  # the row's leaf so far, times N_BINS
+    bins: np.ndarray  # of shape (n_features, n_rows): the row's bin in a histogram
 
 
 class Histograms(NamedTuple):
@@ -38,9 +39,11 @@ class Splits(NamedTuple):
     gains: np.ndarray
 
 
-def new_subsample(n_rows: int) -> Subsample:
+def new_subsample(n_features: int, n_rows: int) -> Subsample:
     rows, offsets = np.empty((2, n_rows + 1), np.uint32)
-    return Subsample(rows, np.empty(n_rows, np.int64), offsets)
+    return Subsample(
+        rows, np.empty(n_rows, np.int64), offsets, np.empty((n_features, n_rows), np.uint8)
+    )
 
 
 def new_splits(depth: int) -> Splits:
@@ -81,15 +84,38 @@ def draw_rows(
 
 
 @inlined
+def _joining(n_edges: int, start: int) -> tuple[int, int]:
+    """Return what to add to a feature's bins, and how far to shift them, to fit a histogram."""
+    return (start, FINE_SHIFT) if n_edges >= N_BINS else (0, 0)
+
+
+@kernel
+def gather_bins(
+    bins: np.ndarray,
+    n_edges: np.ndarray,
+    features: np.ndarray,
+    start: int,
+    drawn: Subsample,
+    size: int,
+) -> None:
+    """Copy these features' bins of the drawn rows to `drawn.bins`, joining the fine ones."""
+    for feature in features:
+        added, shift = _joining(n_edges[feature], start)
+        column, gathered = bins[feature], drawn.bins[feature]
+        for k in range(np.uint64(size)):
+            gathered[k] = (column[drawn.rows[k]] + added) >> shift
+
+
+@inlined
 def _fill(
     first: np.ndarray, second: np.ndarray, drawn: Subsample, size: int, pair: np.ndarray
 ) -> None:
     """Add up two features' histograms in one pass, which shares the reading of the rows."""
     of_first, of_second = pair[0], pair[1]
     for k in range(np.uint64(size)):
-        row, offset, packed = drawn.rows[k], np.uint64(drawn.offsets[k]), drawn.packed[k]
-        of_first[offset + np.uint64(first[row])] += packed
-        of_second[offset + np.uint64(second[row])] += packed
+        offset, packed = np.uint64(drawn.offsets[k]), drawn.packed[k]
+        of_first[offset + np.uint64(first[k])] += packed
+        of_second[offset + np.uint64(second[k])] += packed
 
 
 @inlined
@@ -125,8 +151,8 @@ def _score_edges(
 
 @kernel
 def choose_splits(
-    bins: np.ndarray,
     n_edges: np.ndarray,
+    start: int,
     candidates: np.ndarray,
     drawn: Subsample,
     size: int,
@@ -137,8 +163,8 @@ def choose_splits(
 ) -> int:
     """At each level, take the split of highest gain on one of that level's `candidates`.
 
-    `bins` has the shape (n_features, n_rows), and `candidates` (depth, n_candidates). Return the
-    number of splits, since a level at which none gains anything is left out.
+    `candidates`, of shape (depth, n_candidates), must have been gathered from the same `start`.
+    Return the number of splits, since a level at which none gains anything is left out.
     """
     depth, n_candidates = candidates.shape
     gains, n_splits = histograms.gains, 0
@@ -147,19 +173,23 @@ def choose_splits(
         n_leaves, best_feature, best_edge, best_gain = 1 << n_splits, 0, 0, 0.0
         for k in range(0, n_candidates, 2):
             pair = candidates[level, k], candidates[level, min(k + 1, n_candidates - 1)]
-            _fill(bins[pair[0]], bins[pair[1]], drawn, size, histograms.pair)
+            _fill(drawn.bins[pair[0]], drawn.bins[pair[1]], drawn, size, histograms.pair)
             for side in range(2):
                 feature = pair[side]
-                _score_edges(histograms.pair[side], n_leaves, n_edges[feature], penalty, gains)
-                unsplit = gains[n_edges[feature]] * (1.0 + _LEAST_GAIN)
-                for edge in range(n_edges[feature]):
+                added, shift = _joining(n_edges[feature], start)
+                last_bin = (n_edges[feature] + added) >> shift
+                _score_edges(histograms.pair[side], n_leaves, last_bin, penalty, gains)
+                unsplit = gains[last_bin] * (1.0 + _LEAST_GAIN)
+                for edge in range(last_bin):
                     if gains[edge] - unsplit > best_gain:
                         best_feature, best_edge, best_gain = feature, edge, gains[edge] - unsplit
         if best_gain > 0.0:
-            splits.features[n_splits], splits.edges[n_splits] = best_feature, best_edge
+            added, shift = _joining(n_edges[best_feature], start)
+            splits.features[n_splits] = best_feature
+            splits.edges[n_splits] = ((best_edge + 1) << shift) - 1 - added
             splits.gains[n_splits] = best_gain / scale
-            column, step = bins[best_feature], np.uint32(n_leaves * N_BINS)
+            column, step = drawn.bins[best_feature], np.uint32(n_leaves * N_BINS)
             for k in range(np.uint64(size)):
-                drawn.offsets[k] += step * np.uint32(column[drawn.rows[k]] > best_edge)
+                drawn.offsets[k] += step * np.uint32(column[k] > best_edge)
             n_splits += 1
     return n_splits
