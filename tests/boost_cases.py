@@ -27,6 +27,37 @@ def payments(n_rows=1500, seed=0):
     return X, (random.random(n_rows) < expit(log_odds.to_numpy(float))).astype(int)
 
 
+def combined(n_rows, seed=0):
+    """Return a frame and its labels. Some users at some doors, and an odd price, are risky."""
+    random, fixed = np.random.default_rng(seed), np.random.default_rng(99)
+    user, door, product = (random.integers(0, size, n_rows) for size in (30, 20, 150))
+    is_risky, is_odd = (fixed.random((30, 20)) < 0.06)[user, door], random.random(n_rows) < 0.05
+    log_prices = fixed.uniform(0, 9, 150)[product] + random.normal(0, 0.2, n_rows) + 2 * is_odd
+    X = pd.DataFrame(
+        {
+            "user": [f"u{k}" for k in user],
+            "door": [f"d{k}" for k in door],
+            "product": [f"p{k}" for k in product],
+            "price": np.exp(log_prices),
+            "noise": random.normal(size=n_rows),
+        }
+    )
+    return X, (random.random(n_rows) < np.where(is_risky | is_odd, 0.95, 0.003)).astype(int)
+
+
+def messages(n_rows, seed=0):
+    """Return a frame and its labels. The word "refund" and a large amount are risky."""
+    random = np.random.default_rng(seed)
+    has_word, amount = random.random(n_rows) < 0.1, random.normal(size=n_rows)
+    sentences = [
+        " ".join([f"word{k}" for k in random.integers(0, 300, 8)] + ["refund"] * int(hit))
+        for hit in has_word
+    ]
+    body = pd.Series(sentences).mask(~has_word & (random.random(n_rows) < 0.05))
+    X = pd.DataFrame({"body": body, "amount": amount, "noise": random.normal(size=n_rows)})
+    return X, (has_word | (amount > 2)).astype(int)
+
+
 def three_classes(X, y):
     return np.where(X["amount"] < 8, 2, y)
 

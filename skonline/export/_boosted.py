@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from skonline._input.table import CATEGORY, Schema
+from skonline._input.table import CATEGORY, DATE, DURATION, Schema
 from skonline._solver.boosting.categories import GRID, ClassRates
 from skonline._solver.boosting.features import FeatureMaker
 from skonline._solver.boosting.forest import Forest, new_forest
@@ -66,7 +66,8 @@ def _read_inputs(
     g: Graph, schema: Schema, spellings: Spellings, locale: str
 ) -> tuple[dict[int, Value], list[Value]]:
     """Return each input column's numbers, and each category column's digests, as (n_rows, 1)."""
-    strings = {*schema.came_as_text, *schema.long_codes} - {*schema.dates}
+    times = {column for column, kind in enumerate(schema.kinds) if kind in (DATE, DURATION)}
+    strings = {*schema.came_as_text, *schema.long_codes} - times
     for column, digest_of in spellings.items():
         if not all(is_number(text) or text in ("inf", "-inf") for text in digest_of):
             strings.add(column)
@@ -84,7 +85,7 @@ def _read_inputs(
         seen = spellings.get(column, {})
         text = TextColumn(g, cells, seen, locale) if column in strings else None
         if not text or column in schema.numbers:
-            numbers[column] = text.numbers() if text else cells
+            numbers[column] = text.numbers(schema.number_readers[column]) if text else cells
         if column in schema.categories:
             digests.append(text.digests(schema) if text else digests_of_numbers(g, cells, seen))
     return numbers, digests

@@ -6,15 +6,15 @@ operators on strings allow. Digests and keys are 64-bit integers, with the bits 
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
 import numpy as np
 
-from skonline._input.cells import INEXACT, MAX_MAGNITUDE, MISSING_TEXTS
+from skonline._input.cells import INEXACT, MAX_MAGNITUDE, MISSING_TEXTS, as_number
 from skonline._input.table import Schema
-from skonline._input.table.codes import number_if_any
 from skonline._input.table.digests import MOST_DIGITS, WHOLE_OFFSET, digest_of
 from skonline._solver.boosting.keys import INCREMENT, MISSING, MULTIPLIERS, SHIFTS
 from skonline.export._graph import Graph, Value
@@ -70,7 +70,7 @@ def _whole_digests(g: Graph, numbers: Value) -> Value:
 
 def _by_value(g: Graph, values: Value, digest_by_text: dict[str, int]) -> Value:
     """Look doubles up among the texts that are numbers."""
-    table = {number_if_any(text): signed(digest) for text, digest in digest_by_text.items()}
+    table = {_number_of(text): signed(digest) for text, digest in digest_by_text.items()}
     table = {number: digest for number, digest in table.items() if number == number}
     return g.look_up(values, table | {np.nan: MISSING}, _UNKNOWN)
 
@@ -105,13 +105,13 @@ class TextColumn:
         is_number = g("RegexFullMatch", text, pattern=_NUMBER)
         values = g.cast(g("Where", is_number, text, "0"), np.float64)
         is_number = g("And", is_number, g("LessOrEqual", g("Abs", values), MAX_MAGNITUDE))
-        words = g.look_up(self._lower, {word: number_if_any(word) for word in _WORDS}, np.nan)
+        words = g.look_up(self._lower, {word: _number_of(word) for word in _WORDS}, np.nan)
         return g("Where", is_number, values, words)
 
-    def numbers(self) -> Value:
-        """Return the number that each cell spells, or NaN."""
+    def numbers(self, read: Callable[[str], float]) -> Value:
+        """Return the number that each cell spells, or NaN. `read` is the model's own reading."""
         g, parsed = self._g, self._parsed()
-        odd = {text: number_if_any(text) for text in self._spellings if not is_number(text)}
+        odd = {text: read(text) for text in self._spellings if not is_number(text)}
         odd = {text: number for text, number in odd.items() if number == number}
         seen = g.look_up(self._cells, odd | {"": np.nan}, np.nan)
         return self._column(g("Where", g("IsNaN", seen), parsed, seen))
@@ -155,6 +155,14 @@ def _stripped(g: Graph, text: Value, blank: str) -> Value:
     first = g("Squeeze", g("GatherElements", pieces, g("ArgMax", filled, axis=1), axis=1), [1])
     is_single = g("Less", g("ReduceSum", filled, [1], keepdims=0), np.int32(2))
     return g("Where", is_single, first, text)
+
+
+def _number_of(text: str) -> float:
+    """Return the number that a text spells, or NaN."""
+    with suppress(ValueError):
+        if abs(number := as_number(text)) <= MAX_MAGNITUDE or "inf" in text.lower():
+            return number
+    return np.nan
 
 
 def is_number(key: str) -> bool:

@@ -69,11 +69,21 @@ def test_each_objective_is_best_at_its_own_measure(tuned):
         assert measure(*outcomes[objective]) > max(measure(*o) for o in outcomes.values()) - 0.005
 
 
-def test_floors_and_budgets_hold_on_new_rows(tuned):
+def test_a_floor_holds_on_new_rows(tuned):
     assert 0.78 < metrics.precision_score(*tuned(RecallAtPrecision(0.8))) < 0.9
-    assert tuned(RecallAtAlertRate(0.05))[1].mean() == pytest.approx(0.05, rel=0.2)
-    y, alerts = tuned(RecallAtFPR(0.03))
-    assert alerts[y == 0].mean() == pytest.approx(0.03, rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("objective", "counted"), [(RecallAtAlertRate(0.05), [0, 1]), (RecallAtFPR(0.03), [0])]
+)
+def test_a_rate_holds_on_new_rows_across_generations(objective, counted):
+    (X, y), alerts = payments(24_000), []
+    model = feed(small(objective=objective, max_samples=5000), X[:8000], y[:8000])
+    for start in range(8000, len(y), 500):
+        rows = slice(start, start + 500)
+        alerts += model.predict(X[rows])[np.isin(y[rows], counted)].tolist()
+        model.partial_fit(X[rows], y[rows])
+    assert np.mean(alerts) == pytest.approx(objective.rate, rel=0.2)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
@@ -167,3 +177,46 @@ def test_a_new_class_is_learnt_and_nothing_is_lost(known, pos_label):
         for each in (model, feed(small(**options), X, y))
     )
     assert (found > declared - 0.04).all()
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_rule_deep_in_either_tail_is_learnt(sign):
+    X = np.random.default_rng(0).lognormal(4, 1, (40_000, 2))
+    y = X[:, 0] > 1200
+    model = small(max_samples=5000).fit(sign * X[:20_000], y[:20_000])
+    assert metrics.f1_score(y[20_000:], model.predict(sign * X[20_000:])) > 0.9
+
+
+def test_infinity_is_beyond_all_other_values():
+    X = np.random.default_rng(0).normal(size=(3000, 1))
+    X[::20], X[1::20] = np.inf, -np.inf
+    model = small().fit(X, np.isinf(X[:, 0]))
+    assert model.predict([[np.inf], [-np.inf], [1.0], [-1.0]]).tolist() == [1, 1, 0, 0]
+
+
+def test_with_many_classes_the_models_size_follows_its_rows():
+    random = np.random.default_rng(0)
+    y = random.integers(0, 50, 1500)
+    X = 2 * random.normal(size=(50, 8))[y] + random.normal(size=(1500, 8))
+    model = StreamBoostClassifier(random_state=0).fit(X[:1000], y[:1000])
+    assert model.score(X[1000:], y[1000:]) > 0.7
+    assert len(pickle.dumps(model.partial_fit(X[:10], y[:10]))) < 12e6
+
+
+def test_capacity_grows_with_the_rare_rows_unless_it_is_given():
+    def capacities(**options):
+        settings = feed(StreamBoostClassifier(**options), *interactions(20), classes=[0, 1])
+        settings = settings._learner.settings
+        return [settings.capacity(np.array([100_000, n]), 0.3, False) for n in (500, 50_000)]
+
+    few, many = capacities()
+    assert few.learning_rate < many.learning_rate
+    assert few.n_trees <= many.n_trees
+    for each in capacities(n_trees=7, learning_rate=0.5):
+        assert (each.n_trees, each.learning_rate) == (7, 0.5)
+
+
+def test_a_stream_goes_on_growing_trees_after_a_shuffled_fit():
+    model = small().fit(*payments(3000))
+    assert model._learner.model.sizes == [12, 12, 12]
+    assert feed(model, *payments(2000, seed=1))._learner.schedule.last_generation > 4400

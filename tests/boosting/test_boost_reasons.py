@@ -4,6 +4,7 @@ import pickle
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 from boost_cases import feed, payments, small, three_classes
 from numpy.testing import assert_allclose, assert_array_equal
@@ -79,6 +80,21 @@ def test_the_compact_copy_holds_no_row_and_no_id_that_it_does_not_use():
     for cell in (X["noise"].to_numpy()[1234].tobytes(), b"card 1234"):
         assert cell in whole
         assert cell not in compact
+
+
+def test_the_compact_copy_keeps_needed_categories_as_digests_and_in_no_order_of_arrival():
+    random = np.random.default_rng(0)
+    shops, cards = random.integers(0, 40, 4000), 4 * 10**15 + random.permutation(4000)
+    table = pd.DataFrame({"shop": [f"shop-{k}" for k in shops], "card": cards})
+    model = small().fit(table, shops < 5)
+    stored = pickle.dumps(model.compact())
+    assert b"shop-" not in stored
+    assert not any(form in stored for form in (b"40000000000", cards[0].tobytes()))
+    keys = pickle.loads(stored)._model.maker.categories.frozen.entries["keys"][2:]
+    assert 5 <= len(keys) <= 40
+    assert (keys[1:] > keys[:-1]).all()
+    assert_array_equal(pickle.loads(stored).predict(table), shops < 5)
+    assert pickle.loads(stored).pos_label_ is True
 
 
 def test_the_compact_copy_stays_as_it_was_made():

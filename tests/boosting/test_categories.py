@@ -84,3 +84,14 @@ def test_past_the_limit_rare_categories_make_room_and_frequent_ones_stay(monkeyp
     assert shares[X["shop"][3000:] == "late"].mean() > 1.5
     resumed = pickle.loads(pickle.dumps(feed(small(), X[:2500], y[:2500], 700)))
     assert_same_scores(feed(resumed, X[2500:], y[2500:], 333), model, X)
+
+
+def test_a_rows_own_id_crowds_out_no_category(monkeypatch):
+    monkeypatch.setattr(features_module, "most_keys", lambda n_classes: 4000)
+    random = np.random.default_rng(0)
+    shops = random.integers(0, 2500, 20_000)
+    X = pd.DataFrame({"shop": [f"s{k}" for k in shops], "id": [f"r{k}" for k in range(20_000)]})
+    table = feed(small(), X, (shops < 200).astype(int))._learner.maker.categories
+    of_shops = table.sums(np.flatnonzero(table.sources == 1))
+    assert table.size <= 4002
+    assert of_shops.sum() == table.sums(0).sum()

@@ -1,7 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
+from boost_cases import combined, messages
+from numpy.testing import assert_array_equal
 from onnx_runner import assert_same_answers, session_of
+from onnxruntime import InferenceSession
 
 from skonline import StreamBoostClassifier
 from skonline.export import to_onnx
@@ -97,3 +100,75 @@ def test_an_array_has_one_input(categorical):
 def test_a_model_too_young_for_trees(value):
     X = np.full((3, 2), value)
     assert_same_answers(StreamBoostClassifier().partial_fit(X, [0, 0, 1], [0, 1]), X, {"X": X})
+
+
+def as_pandas_holds_it(model, frame):
+    types = {"tensor(string)": object, "tensor(double)": float}
+    inputs = session_of(model).get_inputs()
+    return {each.name: frame[[each.name]].to_numpy(types[each.type]) for each in inputs}
+
+
+def test_gaps_and_odd_spellings_score_as_in_the_frame_that_was_learnt():
+    random = np.random.default_rng(0)
+    cells = {
+        "word": [
+            "金券\u2003",
+            "書店",
+            "ﬁn",
+            "FIN ",
+            "Nan",
+            "nan",
+            "<NA>",
+            "ǅ",
+            None,
+            np.nan,
+            pd.NA,
+        ],
+        "code": ["k7Qb", "k7QB", "2.1", "2.10", " 007", "V45", "1e3", "inf", "TRUE", "٣", None],
+        "none": ["None", "some", np.nan],
+        "amount": [*map(str, range(-20, 40)), "3.5", "1e2", " 12 ", "#DIV/0!", None],
+        "whole": [*range(-20, 40), 0.5, np.inf, 1e30, np.nan],
+        "long": [10**17 + k for k in range(40)] + [10**20],
+    }
+    picks = {name: random.integers(len(each), size=N) for name, each in cells.items()}
+    frame = pd.DataFrame(
+        {name: pd.Series(cells[name], dtype=object)[k].to_numpy() for name, k in picks.items()},
+        dtype=object,
+    ).astype({"whole": float})
+    frame["band"] = pd.cut(random.random(N), [0, 0.5, 0.75])
+    score = sum(random.normal(size=70)[k] for k in picks.values()) + frame["band"].isna()
+    model = StreamBoostClassifier(n_trees=30, random_state=0).fit(frame, score > score.median())
+    assert model.feature_importances_.min() > 0
+    assert_same_answers(model, frame, as_pandas_holds_it(model, frame))
+
+
+def test_pairs_and_usual_values_are_exported():
+    (frame, y), new = combined(8000), combined(700, seed=1)[0]
+    model = StreamBoostClassifier(n_trees=20, random_state=0).fit(frame, y)
+    assert model._learner.layout.pairs
+    assert model._learner.layout.usuals
+    new = new.mask(np.random.default_rng(0).random(new.shape) < 0.05)
+    new.loc[:20, "product"], new.loc[30:40, "price"], new.loc[50:60, "price"] = "new", np.inf, -5.0
+    assert_same_answers(model, new, as_pandas_holds_it(model, new))
+
+
+def test_a_compact_model_of_whole_numbers_needs_no_text():
+    X = np.random.default_rng(0).integers(-100, 100, (N, 2)).astype(float)
+    model = StreamBoostClassifier(n_trees=10, random_state=0).fit(X, X[:, 0] % 7 == 0).compact()
+    assert_array_equal(assert_same_answers(model, X, {"X": X}), X[:, 0] % 7 == 0)
+
+
+def test_a_column_of_sentences_is_refused_by_name():
+    with pytest.raises(ValueError, match="column 'body' as text"):
+        to_onnx(StreamBoostClassifier(n_trees=2).fit(*messages(300)))
+
+
+def test_trees_see_only_a_block_of_rows_at_a_time():
+    X = np.random.default_rng(0).normal(size=(2000, 2))
+    model = StreamBoostClassifier(random_state=0).fit(X, X[:, 0] > 1)
+    exported = to_onnx(model)
+    (scan,) = (node for node in exported.graph.node if node.op_type == "Scan")
+    exported.graph.output.add(name=scan.input[0])
+    blocks = InferenceSession(exported.SerializeToString()).run([scan.input[0]], {"X": X})[0]
+    assert blocks.shape[1] < 300
+    assert_same_answers(model, X, {"X": X})

@@ -80,6 +80,7 @@ class _Evidence:
         losses = -self.weights * np.log(np.maximum(1 - sizes, 1e-6))
         self.loss = losses[:, self.tested].sum() + 1e-100
         self.keys, self._of_column = cache(self._keys), cache(self._newton_steps_of_column)
+        self._ranges = cache(self._find_ranges)
 
     def _keys(self, column: int, partner: int = -1) -> np.ndarray:
         first, second = np.searchsorted(self.layout.categories, [column, partner])
@@ -88,6 +89,15 @@ class _Evidence:
 
     def numbers(self, column: int) -> np.ndarray:
         return self.features[self.layout.values.index(column)][self.order]
+
+    def _find_ranges(self, column: int, n_ranges: int) -> np.ndarray:
+        """Return keys for a column's ranges of equal count, or its own if it has no numbers."""
+        if column not in self.layout.values:
+            return self.keys(column)
+        numbers = self.numbers(column)
+        some = np.sort(numbers[:: 1 + len(numbers) // 1024])
+        edges = some[np.arange(1, n_ranges) * len(some) // n_ranges]
+        return (1 + edges.searchsorted(numbers)).astype(np.uint64)
 
     def _earlier(self, keys: np.ndarray, above: Any, below: Any, prior: float) -> np.ndarray:
         # The lag hides what is shared only by a burst of rows, whose labels would come too late.
@@ -136,9 +146,7 @@ class _Evidence:
 
     def of_codes(self, column: int) -> float:
         """Test a column's categories, beyond ranges of its numbers, by their rates and counts."""
-        numbers, keys = self.numbers(column), self.keys(column)
-        edges = np.sort(numbers[:: 1 + len(numbers) // 1024])[8::32]
-        ranges = (1 + edges.searchsorted(numbers)).astype(np.uint64)
+        keys, ranges = self.keys(column), self._ranges(column, 32)
         saving = self._test_steps(self._of_column(column), self._newton_steps(ranges))
         place = self.layout.spans.categories.start + self.layout.categories.index(column)
         counts = self.features[place][self.order[self.tested]] * self.n_rows
@@ -148,7 +156,11 @@ class _Evidence:
 
     def of_pair(self, pair: Pair) -> float:
         steps = self._newton_steps(self._keys(*pair))
-        return self._test_steps(steps, *map(self._of_column, pair))
+        known = [*map(self._of_column, pair)]
+        if {*pair} & {*self.layout.values}:  # Trees can cut ranges of numbers by themselves.
+            first, second = (self._ranges(column, 8) for column in pair)
+            known.append(self._newton_steps(first * np.uint64(9) + second))
+        return self._test_steps(steps, *known)
 
     def of_usual(self, category: int, values: np.ndarray) -> float:
         """Test the deviations of compressed `values`."""

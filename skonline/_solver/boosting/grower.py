@@ -73,11 +73,10 @@ class Grower:
             chosen = splits.features[:n_levels]
             forest.features[tree, :n_levels] = features[chosen]
             forest.thresholds[tree, :n_levels] = self.rows.edges[chosen, splits.edges[:n_levels]]
-            forest.gains[tree, :n_levels] = splits.gains[:n_levels]
             leaves, n_leaves = np.zeros(n_rows, np.uint16), 1 << n_levels
             _apply_splits(self.rows.bins, splits, n_levels, leaves)
             nodes = np.zeros((n_tasks, 2 * n_leaves, 4))
-            fit_leaves(self.problem, leaves, l2, learning_rate, nodes)
+            fit_leaves(self.problem, leaves, l2, learning_rate, nodes, forest.gains[tree])
             forest.values[:, tree, :n_leaves] = nodes[:, n_leaves:, VALUE]
             self.hessians[:, tree, :n_leaves] = nodes[:, n_leaves:, HESSIAN]
             forest.covers[tree, :n_leaves] = nodes[0, n_leaves:, WEIGHT]

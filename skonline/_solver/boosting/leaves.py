@@ -54,8 +54,8 @@ def differentiate(problem: Problem) -> None:
 
 
 @inlined
-def _signal(nodes: np.ndarray, n_parents: int) -> float:
-    """Return the share of a level's gain beyond that of random splits: James and Stein's factor."""
+def _gain(nodes: np.ndarray, n_parents: int) -> tuple[float, float]:
+    """Return the gain of a level's split, and what a random split would gain."""
     gain = by_chance = 0.0
     for left in range(2 * n_parents, 3 * n_parents):
         g_left, g_right = nodes[left, GRADIENT], nodes[left + n_parents, GRADIENT]
@@ -64,7 +64,7 @@ def _signal(nodes: np.ndarray, n_parents: int) -> float:
         contrast, variance = (g_left * h_right - g_right * h_left) / total, h_left * h_right / total
         gain += contrast * contrast / (variance + 1.0)
         by_chance += variance / (variance + 1.0)
-    return max(_LEAST_SIGNAL, 1.0 - by_chance / (gain + 1e-100))
+    return gain, by_chance
 
 
 @inlined
@@ -75,6 +75,7 @@ def _fit_task(
     l2: float,
     learning_rate: float,
     nodes: np.ndarray,
+    gains: np.ndarray,
 ) -> None:
     n_leaves = len(nodes) // 2
     gradients, hessians, last = problem.gradients[task], problem.hessians[task], nodes[n_leaves:]
@@ -92,14 +93,17 @@ def _fit_task(
         n_parents //= 2
 
     nodes[1, VALUE] = -nodes[1, GRADIENT] / (nodes[1, HESSIAN] + l2)
-    n_parents = 1
+    n_parents, level = 1, 0
     while n_parents < n_leaves:
-        penalty = l2 / _signal(nodes, n_parents)
+        gain, by_chance = _gain(nodes, n_parents)
+        gains[level] += max(gain - by_chance, 0.0)
+        # The divisor is James and Stein's factor.
+        penalty = l2 / max(_LEAST_SIGNAL, 1.0 - by_chance / (gain + 1e-100))
         for node in range(2 * n_parents, 4 * n_parents):
             start = _PARENT_SHARE * nodes[n_parents + (node & n_parents - 1), VALUE]
             gradient, hessian = nodes[node, GRADIENT], nodes[node, HESSIAN]
             nodes[node, VALUE] = start - (gradient + hessian * start) / (hessian + penalty)
-        n_parents *= 2
+        n_parents, level = 2 * n_parents, level + 1
 
     # The gradients' column is done with, and holds exp(value) for the rows.
     for leaf in range(n_leaves):
@@ -112,12 +116,18 @@ def _fit_task(
 
 @kernel
 def fit_leaves(
-    problem: Problem, leaves: np.ndarray, l2: float, learning_rate: float, nodes: np.ndarray
+    problem: Problem,
+    leaves: np.ndarray,
+    l2: float,
+    learning_rate: float,
+    nodes: np.ndarray,
+    gains: np.ndarray,
 ) -> None:
     """Fit one tree's values from each row's leaf, and add the tree to the problem's scores.
 
     `nodes`, of shape (n_tasks, 2 * n_leaves, 4), must be 0. The result is in its second half.
+    What each level gains beyond chance is added to `gains`, of shape (depth,).
     """
     for task in range(len(nodes)):
-        _fit_task(problem, task, leaves, l2, learning_rate, nodes[task])
+        _fit_task(problem, task, leaves, l2, learning_rate, nodes[task], gains)
         _differentiate(problem, task)

@@ -36,7 +36,6 @@ class Splits(NamedTuple):
 
     features: np.ndarray
     edges: np.ndarray
-    gains: np.ndarray
 
 
 def new_subsample(n_features: int, n_rows: int) -> Subsample:
@@ -47,7 +46,7 @@ def new_subsample(n_features: int, n_rows: int) -> Subsample:
 
 
 def new_splits(depth: int) -> Splits:
-    return Splits(np.empty(depth, np.int64), np.empty(depth, np.int64), np.empty(depth))
+    return Splits(np.empty(depth, np.int64), np.empty(depth, np.int64))
 
 
 def new_histograms(depth: int) -> Histograms:
@@ -187,7 +186,6 @@ def choose_splits(
             added, shift = _joining(n_edges[best_feature], start)
             splits.features[n_splits] = best_feature
             splits.edges[n_splits] = ((best_edge + 1) << shift) - 1 - added
-            splits.gains[n_splits] = best_gain / scale
             column, step = drawn.bins[best_feature], np.uint32(n_leaves * N_BINS)
             for k in range(np.uint64(size)):
                 drawn.offsets[k] += step * np.uint32(column[k] > best_edge)
