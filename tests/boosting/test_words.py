@@ -79,16 +79,17 @@ def test_the_parameters_overrule_the_guess():
 
 @pytest.mark.parametrize("is_declared", [True, False])
 def test_a_third_class_has_words_of_its_own(is_declared):
-    y, y_new = (
-        np.where(each["body"].str.contains(r"\bword[1-9]\b", na=False), 2, labels)
-        for each, labels in [(X, Y), (X_NEW, Y_NEW)]
-    )
+    def labels(table, y):
+        return np.where(table["body"].str.contains(r"\bword[1-9]\b", na=False), 2, y)
+
     model = small(n_trees=20)
     if not is_declared:
-        before = feed(model, X[y < 2], y[y < 2]).predict(X_NEW)
-        model.partial_fit(X[:0], y[:0], classes=[0, 1, 2])
+        early, y = messages(2000, seed=2)
+        is_known = labels(early, y) < 2
+        before = feed(model, early[is_known], y[is_known]).predict(X_NEW)
+        model.partial_fit(X[:0], Y[:0], classes=[0, 1, 2])
         assert (model.predict(X_NEW) == before).mean() > 0.98
-    assert (feed(model, X, y).predict(X_NEW) == y_new).mean() > 0.9
+    assert (feed(model, X, labels(X, Y)).predict(X_NEW) == labels(X_NEW, Y_NEW)).mean() > 0.9
 
 
 @pytest.mark.parametrize("half_life", [None, 1500])

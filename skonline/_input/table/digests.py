@@ -40,11 +40,12 @@ def _count_words(texts: list[str]) -> WordCounts:
 def _spellings(table: Table, place: int, digests: list[int]) -> dict[str, int]:
     """Return the digest of each cell's text in one column, but for plain whole numbers."""
     cells: list[Any] = table.cells[place]
-    found = {
-        cell if isinstance(cell, str) else key: digest
-        for cell, key, digest in zip(cells, table.keys[place], digests, strict=True)
-        if (isinstance(cell, str) and cell != key) or key >= ":" or not _is_whole(key)
-    }
+    found = {}
+    for cell, key, digest in zip(cells, table.keys[place], digests, strict=True):
+        if key >= ":" or not _is_whole(key):
+            found[key] = found[str(cell)] = digest
+        elif isinstance(cell, str) and cell != key:
+            found[cell] = digest
     if table.distinct and len(table.distinct[place]) > len(cells):
         others = {cell for cell in table.distinct[place] if isinstance(cell, str)} - {*cells}
         found.update((cell, digest_of(table.schema.key(cell))) for cell in sorted(others))

@@ -28,6 +28,9 @@ _BEST_COLUMNS, _RANDOM_COLUMNS = 7, 2
 _FEWEST_ROWS, _MOST_ROWS, _MOST_TASKS = 500, 1 << 16, 4
 # A candidate needs this many standard errors, and must promise to save this share of the loss.
 _LEAST_Z, _LEAST_SAVING = 2.5, 0.002
+# A pair must save this many times more if it has numbers that have not shown themselves as codes.
+# Else it is likely to stand for ranges of them, which trees learn better by themselves.
+_DOUBT = 25.0
 # A category must explain this share of a number's variance. Else the number alone says as much.
 _LEAST_EXPLAINED = 0.1
 # The edges of the bins in which deviations are tested, in units of their mean size.
@@ -80,7 +83,6 @@ class _Evidence:
         losses = -self.weights * np.log(np.maximum(1 - sizes, 1e-6))
         self.loss = losses[:, self.tested].sum() + 1e-100
         self.keys, self._of_column = cache(self._keys), cache(self._newton_steps_of_column)
-        self._ranges = cache(self._find_ranges)
 
     def _keys(self, column: int, partner: int = -1) -> np.ndarray:
         first, second = np.searchsorted(self.layout.categories, [column, partner])
@@ -89,15 +91,6 @@ class _Evidence:
 
     def numbers(self, column: int) -> np.ndarray:
         return self.features[self.layout.values.index(column)][self.order]
-
-    def _find_ranges(self, column: int, n_ranges: int) -> np.ndarray:
-        """Return keys for a column's ranges of equal count, or its own if it has no numbers."""
-        if column not in self.layout.values:
-            return self.keys(column)
-        numbers = self.numbers(column)
-        some = np.sort(numbers[:: 1 + len(numbers) // 1024])
-        edges = some[np.arange(1, n_ranges) * len(some) // n_ranges]
-        return (1 + edges.searchsorted(numbers)).astype(np.uint64)
 
     def _earlier(self, keys: np.ndarray, above: Any, below: Any, prior: float) -> np.ndarray:
         # The lag hides what is shared only by a burst of rows, whose labels would come too late.
@@ -115,17 +108,16 @@ class _Evidence:
 
     def _test_steps(self, steps: np.ndarray, *known_steps: np.ndarray) -> float:
         """Test whether the steps foretell the residuals, beyond what the known ones do."""
-        total, variance, curvature = 0.0, 1e-100, 1e-100
+        terms, curvature = np.zeros(steps.shape[1]), 1e-100
         for task, own in enumerate(steps):
             residuals, hessians = (a[task, self.tested] for a in (self.residuals, self.hessians))
             known = np.array([np.ones(len(own)), *(each[task] for each in known_steps)])
             weighted, ridge = known * hessians, 1e-6 * np.eye(len(known))
             rest = own - np.linalg.solve(weighted @ known.T + ridge, weighted @ own) @ known
-            terms = rest * residuals
-            total, variance = total + terms.sum(), variance + terms @ terms
+            terms += rest * residuals
             curvature += (rest * rest) @ hessians
-        is_sure = total > _LEAST_Z * np.sqrt(variance)
-        return is_sure * total**2 / (2 * curvature * self.loss)
+        is_sure = terms.sum() > _LEAST_Z * np.sqrt(terms @ terms)
+        return is_sure * terms.sum() ** 2 / (2 * curvature * self.loss)
 
     def _test_bins(self, bins: np.ndarray, rows: Any) -> float:
         """Test whether the residuals differ among the bins of these tested rows."""
@@ -146,7 +138,9 @@ class _Evidence:
 
     def of_codes(self, column: int) -> float:
         """Test a column's categories, beyond ranges of its numbers, by their rates and counts."""
-        keys, ranges = self.keys(column), self._ranges(column, 32)
+        keys, numbers = self.keys(column), self.numbers(column)
+        some = np.sort(numbers[:: 1 + len(numbers) // 1024])
+        ranges = (1 + some[np.arange(1, 32) * len(some) // 32].searchsorted(numbers)).astype("u8")
         saving = self._test_steps(self._of_column(column), self._newton_steps(ranges))
         place = self.layout.spans.categories.start + self.layout.categories.index(column)
         counts = self.features[place][self.order[self.tested]] * self.n_rows
@@ -156,11 +150,7 @@ class _Evidence:
 
     def of_pair(self, pair: Pair) -> float:
         steps = self._newton_steps(self._keys(*pair))
-        known = [*map(self._of_column, pair)]
-        if {*pair} & {*self.layout.values}:  # Trees can cut ranges of numbers by themselves.
-            first, second = (self._ranges(column, 8) for column in pair)
-            known.append(self._newton_steps(first * np.uint64(9) + second))
-        return self._test_steps(steps, *known)
+        return self._test_steps(steps, *map(self._of_column, pair))
 
     def of_usual(self, category: int, values: np.ndarray) -> float:
         """Test the deviations of compressed `values`."""
@@ -238,7 +228,8 @@ def choose_layout(
     most_pairs, savings = MOST_PAIR_FEATURES // (1 + len(layout.rated)), {}
     for pair in combinations(categories, 2) if most_pairs else ():
         if pair not in of_pairs:
-            savings[pair] = evidence.of_pair(pair)
+            of_measurements = {*pair} & {*layout.values} - {*codes}
+            savings[pair] = evidence.of_pair(pair) / (_DOUBT if of_measurements else 1.0)
             yield 0
     pairs = _best(layout.pairs, list(of_pairs.values()), savings, most_pairs)
 
