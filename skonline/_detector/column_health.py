@@ -20,7 +20,7 @@ _MISSING, _ZERO, _UNSEEN, _NUMBERS = range(4)
 _FLOORS = np.array([0.6, 0.8, 0.6, 0.25])
 _NOISE = np.array([2.0, 2.0, 2.0, 1.0])  # times the root of one over the number of cells
 # The sound windows that must be seen before any alarm, and the fewest cells that tell anything.
-_WARM_UP, _FEWEST_CELLS = 6, 20
+_WARM_UP, _FEWEST_CELLS = 5, 20
 # The half-life in days of the largest sound distances.
 _PEAK_LIFE = 60.0
 # What is kept of the sound windows: numbers from each and in all, and distinct values.
@@ -43,6 +43,16 @@ class Window:
 
 
 @dataclass
+class Summary:
+    """What a sound window adds to a column's record."""
+
+    shares: NDArray[np.float64]  # of shape (3,)
+    distances: NDArray[np.float64]  # of shape (4,)
+    sample: NDArray[np.float64]
+    keys: dict[str, int]
+
+
+@dataclass
 class ColumnHealth:
     """What a column has held in its sound windows."""
 
@@ -54,9 +64,8 @@ class ColumnHealth:
     values: dict[str, float] = field(default_factory=dict)
     streaks: dict[str, int] = field(default_factory=dict)
     peaks: NDArray[np.float64] = field(default_factory=partial(np.zeros, 4))
-    # The last window's distances join the peaks only once the next is sound too, as a fault may
-    # have begun within it.
-    latest: NDArray[np.float64] = field(default_factory=partial(np.zeros, 4))
+    # The last window is taken in only if the next is sound too, as a fault may have begun in it.
+    held: Summary | None = None
 
     def review(self, window: Window, n_rows: int, days: float) -> str | None:
         """Say what is wrong with a window of `n_rows` events over `days`, or else take it in."""
@@ -80,11 +89,13 @@ class ColumnHealth:
             )
             fault = self._renaming(window, unseen, n_keys)
             if fault or (fault := self._describe(is_far, shares, nonzero, unseen)):
-                self.latest = np.zeros(4)
+                self.held = None
                 return fault
-        self.peaks = np.maximum(self.peaks * 0.5 ** (days / _PEAK_LIFE), self.latest)
-        self.latest = distances
-        self._take_in(window, shares, nonzero, n_keys)
+        self.peaks *= 0.5 ** (days / _PEAK_LIFE)
+        if self.held is not None:
+            self._take_in(self.held)
+        stride = math.ceil(len(nonzero) / _SAMPLE_STEP) or 1
+        self.held = Summary(shares, distances, nonzero[::stride].copy(), window.keys)
         return None
 
     def _renaming(self, window: Window, unseen: dict[str, int], n_keys: int) -> str | None:
@@ -123,16 +134,15 @@ class ColumnHealth:
             )
         return None
 
-    def _take_in(
-        self, window: Window, shares: np.ndarray, nonzero: np.ndarray, n_keys: int
-    ) -> None:
+    def _take_in(self, window: Summary) -> None:
         self.n_windows += 1
+        self.peaks = np.maximum(self.peaks, window.distances)
         step = max(1 - _MEMORY, 1 / self.n_windows)
-        mixed = self.shares + step * (shares - self.shares)
-        self.shares = np.where(np.isnan(mixed), np.fmax(self.shares, shares), mixed)
-        stride = math.ceil(len(nonzero) / _SAMPLE_STEP) or 1
-        self.sample = np.r_[self.sample, nonzero[::stride]][-_SAMPLE_SIZE:]
+        mixed = self.shares + step * (window.shares - self.shares)
+        self.shares = np.where(np.isnan(mixed), np.fmax(self.shares, window.shares), mixed)
+        self.sample = np.r_[self.sample, window.sample][-_SAMPLE_SIZE:]
         values = {key: share * (1 - step) for key, share in self.values.items()}
+        n_keys = sum(window.keys.values())
         for key, count in window.keys.items():
             values[key] = values.get(key, 0.0) + step * count / n_keys
         self.streaks = {k: self.streaks.get(k, 0) + 1 for k, n in window.keys.items() if n >= 3}

@@ -164,8 +164,7 @@ class Run:
         if (stop := self._first_repeat(events, start, stop)) == start:
             return self._answer_repeats(events, start, answers)
         presents = self.clock.advance(events.times[start:stop], window_end)
-        if is_ahead := events.times[start] > presents[0]:
-            presents = presents[:1]
+        is_ahead = events.times[start] > presents[0]
         stop, base_rate = start + len(presents), self.model.base_rate
         if waiting.ahead and not is_ahead:
             self.settled += self.history.describe_ahead(waiting, presents[0], base_rate)

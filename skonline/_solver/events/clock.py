@@ -42,8 +42,8 @@ class EventClock:
     def advance(self, times: NDArray[np.float64], until: float = np.inf) -> NDArray[np.float64]:
         """Take the first of `times` and perhaps more, and return the present at each one taken.
 
-        It stops after an event that brings the clock to `until`, and before one that is a jump. So
-        only the first event taken can be ahead of the clock.
+        It stops after an event that brings the clock to `until`. An event that stays ahead of the
+        clock is taken alone.
         """
         presents = np.empty(len(times))
         # One wrong time can then cut the wait for a label short by a seventh at most.
@@ -72,6 +72,7 @@ def _advance(
             state[_N_BEHIND] = 0
         elif -step > delay + usual:
             # A jump that was believed is undone once more events contradict it than agreed with it.
+            state[_N_AHEAD] = 0
             state[_N_BEHIND] += 1
             if state[_N_BEHIND] > state[_N_SINCE_JUMP]:
                 state[_NOW], state[_N_BEHIND], state[_N_SINCE_JUMP] = times[row], 0, 1
@@ -83,6 +84,6 @@ def _advance(
                 state[_GAP] = max(min(step, usual), _GAP_MEMORY * state[_GAP])
                 state[_NOW] = times[row]
         presents[row] = state[_NOW]
-        if state[_NOW] >= until:
+        if state[_NOW] >= until or state[_N_AHEAD]:
             return row + 1
     return len(times)
