@@ -5,7 +5,6 @@ alarm if it exceeds a fixed floor, plus what chance explains, plus the most that
 shown. So a column that always swings, as the hour of the day does, raises none.
 """
 
-import heapq
 import math
 from collections import Counter
 from dataclasses import dataclass, field
@@ -21,6 +20,9 @@ _FLOORS = np.array([0.6, 0.8, 0.6, 0.25])
 _NOISE = np.array([2.0, 2.0, 2.0, 1.0])  # times the root of one over the number of cells
 # The sound windows that must be seen before any alarm, and the fewest cells that tell anything.
 _WARM_UP, _FEWEST_CELLS = 5, 20
+# Where more than this share of the cells is usually new, as of customers, new ones come in crowds.
+# Then only a window without the old values tells of a fault.
+_OPEN = 0.02
 # The half-life in days of the largest sound distances.
 _PEAK_LIFE = 60.0
 # What is kept of the sound windows: numbers from each and in all, and distinct values.
@@ -87,6 +89,8 @@ class ColumnHealth:
                 and (1 - self.shares[_MISSING]) * n_rows > 50
                 and distances[_MISSING] > 2 * self.peaks[_MISSING]
             )
+            if self.shares[_UNSEEN] > _OPEN:
+                is_far[_UNSEEN] &= shares[_UNSEEN] > 0.99 and len(unseen) >= _FEWEST_CELLS
             fault = self._renaming(window, unseen, n_keys)
             if fault or (fault := self._describe(is_far, shares, nonzero, unseen)):
                 self.held = None
@@ -147,7 +151,7 @@ class ColumnHealth:
             values[key] = values.get(key, 0.0) + step * count / n_keys
         self.streaks = {k: self.streaks.get(k, 0) + 1 for k, n in window.keys.items() if n >= 3}
         if len(values) > _MOST_VALUES:
-            kept = heapq.nlargest(_MOST_VALUES // 2, values, key=values.__getitem__)
+            kept = sorted(values, key=values.__getitem__)[-_MOST_VALUES:]
             values = {key: values[key] for key in [*kept, *self.streaks]}
         self.values = values
 

@@ -38,9 +38,11 @@ class History:
     habits : ndarray of shape (capacity, most_followed, HABIT_SIZE)
     followed : ndarray of shape (n_followed, 3)
         For each number followed: its entity column, its place in `habits`, and its own column.
+    bursts : ndarray of shape (n_columns,)
+        For each entity column, the positives that came in bursts. See `describe_events`.
     """
 
-    stored = ("n_columns", "day", "delay", "row_of", "states", "habits", "followed")
+    stored = ("n_columns", "day", "delay", "row_of", "states", "habits", "followed", "bursts")
 
     def __init__(self, n_columns: int, day: float, delay: float) -> None:
         self.n_columns, self.day, self.delay = n_columns, day, delay
@@ -48,6 +50,7 @@ class History:
         self.states = np.zeros((0, len(kernels.NEW_ENTITY)))
         self.habits = np.zeros((0, 0, kernels.HABIT_SIZE))
         self.followed = np.zeros((0, 3), np.int64)
+        self.bursts = np.zeros(n_columns)
 
     def __len__(self) -> int:
         return sum(map(len, self.row_of))
@@ -60,12 +63,14 @@ class History:
     def locate(self, keys: list[list[str]]) -> list[list[int]]:
         """Return the row of each event's entities, or -1 for a missing one. New ones get rows."""
         size = first_new = len(self)
-        located = []
+        located, numbers = [], []
         for event in keys:
             rows = []
             for row_of, key in zip(self.row_of, event, strict=True):
                 row = row_of.setdefault(key, size) if key else -1
-                size += row == size
+                if row == size:
+                    numbers.append(float(key) if key.isdecimal() and len(key) < 20 else math.nan)
+                    size += 1
                 rows.append(row)
             located.append(rows)
         if size > first_new:
@@ -73,6 +78,7 @@ class History:
                 self.states = lengthened(self.states, size + size // 2)
                 self.habits = lengthened(self.habits, size + size // 2)
             self.states[first_new:size] = kernels.NEW_ENTITY
+            self.states[first_new:size, kernels.NUMBER] = numbers
         return located
 
     def describe(self, waiting: WaitingEvents, rows: Rows, base_rate: float) -> list[int]:
@@ -82,6 +88,7 @@ class History:
         settled = np.empty(len(waiting), np.int64)
         n_settled = kernels.describe_events(
             self.states,
+            self.bursts,
             waiting.queue.heap,
             waiting.reports.heap,
             waiting.records,
@@ -198,6 +205,7 @@ class History:
             features.append(Feature(f"{unit} since {entity}'s last positive", elapsed))
             features.append(Feature(f"{entity}'s run of positives (+) or negatives (-)", math.sinh))
             features.append(Feature(f"{unit} since {entity}'s run of positives began", elapsed))
+            features.append(Feature(f"{entity} as a number", math.sinh))
         for entity_column, _, column in self.followed.tolist():
             entity, number = entities[entity_column], columns[column]
             features += [

@@ -2,7 +2,7 @@
 
 import datetime
 import math
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,9 +16,9 @@ from skonline._input.cells import CATEGORY, DATE, DURATION, EMPTY, NUMBER, kind_
 from skonline._input.table import BOTH, TEXT, Schema, Table, date_parts
 
 # An estimator counts a category's labels up to the row that it learns, but when it scores, those
-# counts are `label_delay` old. For a rare entity that gap misleads it, so it sees an entity's ID
-# only after this many events.
-_FREQUENT = 300
+# counts are `label_delay` old. That misleads it if positives come in bursts, as at a hacked terminal.
+# So where over this share of them do, it sees an entity's ID only after this many events.
+_BURSTY, _FREQUENT = 0.05, 300
 
 
 def choose_followed(
@@ -42,6 +42,7 @@ def choose_followed(
     ]
 
 
+@dataclass(frozen=True)
 class Inputs:
     """Makes the estimator's tables from waiting events.
 
@@ -55,13 +56,15 @@ class Inputs:
     schema : Schema
         That of the whole table. It has only the views that the rows learnt have had, so it does not
         depend on how many later events have been read.
+    fewest_events : list of int
+        For each entity column, the earlier events that an entity needs for its ID to be shown.
+    is_dated : bool
     """
 
-    stored = ("order", "schema", "n_entities", "is_dated")
-
-    def __init__(self, order: list[int], schema: Schema, n_entities: int, is_dated: bool) -> None:
-        self.order, self.schema = order, schema
-        self.n_entities, self.is_dated = n_entities, is_dated
+    order: list[int]
+    schema: Schema
+    fewest_events: list[int]
+    is_dated: bool
 
     @classmethod
     def start(cls, settings: DetectorSettings, own: Schema, history: History) -> "Inputs":
@@ -78,10 +81,13 @@ class Inputs:
         if not names:
             raise ValueError("The events need a column to learn from, besides their time and ID.")
         schema = NO_COLUMNS.extended(names, kinds)
-        return cls(order, schema, len(settings.entities), settings.is_dated)
+        return cls(order, schema, [_FREQUENT] * len(settings.entities), settings.is_dated)
 
-    def having_seen(self, waiting: WaitingEvents, rows: Rows, own: Schema) -> "Inputs":
-        """Return the inputs with any further views that these rows have."""
+    def having_seen(self, waiting: WaitingEvents, rows: Rows, own: Schema, burst_shares: np.ndarray) -> "Inputs":
+        """Return the inputs with any further views that these rows have.
+
+        `burst_shares` has each entity column's share of positives that came in bursts.
+        """
         old = self.schema
         kinds, sentences = list(old.kinds), set(old.sentences)
         has_number = (~np.isnan(waiting.numbers[rows])).any(axis=0)
@@ -98,14 +104,16 @@ class Inputs:
                 if has_words:
                     sentences.add(place)
         schema = replace(old, kinds=tuple(kinds), sentences=tuple(sorted(sentences)))
-        return self if schema == old else Inputs(self.order, schema, self.n_entities, self.is_dated)
+        fewest = [_FREQUENT if share > _BURSTY else 0 for share in burst_shares]
+        new = replace(self, schema=schema, fewest_events=fewest)
+        return self if new == self else new
 
     def table(self, waiting: WaitingEvents, rows: Rows) -> Table:
         """Return the table of some waiting events."""
         n_own, schema = len(self.order), self.schema
         numbers = np.empty((len(rows), len(schema.names)))
         numbers[:, :n_own] = waiting.numbers.take(rows, axis=0).take(self._order, axis=1)
-        first = n_own + self.n_entities
+        first = n_own + len(self.fewest_events)
         numbers[:, n_own:first] = np.nan
         if self.is_dated:
             local = waiting.answers[rows, LOCAL_TIME]
@@ -115,7 +123,7 @@ class Inputs:
         numbers[:, first:] = waiting.features.take(rows, axis=0)
 
         columns = [waiting.keys[self.order[place]][rows].tolist() for place in self._categories]
-        is_frequent = waiting.n_earlier.take(rows, axis=0) >= _FREQUENT
+        is_frequent = waiting.n_earlier.take(rows, axis=0) >= self.fewest_events
         columns += np.where(is_frequent, waiting.entity_keys.take(rows, axis=0), "").T.tolist()
         codes, keys = [], []
         for cells in columns:
@@ -133,7 +141,7 @@ class Inputs:
 
         `numbers` is the event's row of the table, and `event` its position among `events`.
         """
-        if column < len(self.order) + self.n_entities:
+        if column < len(self.order) + len(self.fewest_events):
             return _plain(events.cell(event, self.schema.names[column]))
         value, place = numbers[column], column - (len(numbers) - len(features))
         if place >= 0:

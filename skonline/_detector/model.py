@@ -141,7 +141,7 @@ class Model:
     def last_change(self) -> int:
         """The row at which the estimator last found that it had lost its skill, or else 0."""
         is_ours = isinstance(self._last, StreamClassifier) and self._last.__sklearn_is_fitted__()
-        return getattr(self._last._model(), "last_change", 0) if is_ours else 0
+        return self._last._model().last_change if is_ours else 0
 
     def score(self, table: Table) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Return the log-odds of the positive class, and whether the estimator predicts it."""

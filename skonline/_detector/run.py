@@ -360,7 +360,9 @@ class Run:
         """Return the first due rows as a table and its labels, after the inputs that made it."""
         assert self.inputs is not None
         rows = np.array(self.due[0], np.int64)
-        inputs = self.inputs.having_seen(self.waiting, rows, self.format.schema)
+        # A few bursts among the first positives may be chance.
+        shares = self.history.bursts / (self.model.n_learnt[1] + 100)
+        inputs = self.inputs.having_seen(self.waiting, rows, self.format.schema, shares)
         rows = rows[self.model.n_taken() :]
         return inputs, inputs.table(self.waiting, rows), self.waiting.records[rows, LABEL] > 0
 

@@ -41,7 +41,7 @@ def plain_features(log, row, delay):
     found.append(np.arcsinh(run))
     starts = known[known["y"]].groupby(runs)["day"].min()
     only_reported = len(reported) and not (len(settled) and settled["y"].iloc[-1])
-    found.append(since(reported["day"] if only_reported else starts))
+    found += [since(reported["day"] if only_reported else starts), np.arcsinh(event["card"])]
 
     values, value = np.arcsinh(earlier["amount"]), np.arcsinh(event["amount"])
     if not len(values):

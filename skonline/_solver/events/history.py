@@ -24,13 +24,15 @@ MINUTES_A_DAY = 1440.0
 # The columns of an entity's state. _COUNTS, _SETTLED and _POSITIVES start a sum for each half-life.
 # _RUN counts the latest settled labels that are equal, downwards for negatives. Reported positives
 # are those that have not settled yet. They are kept apart, as their labels may still change.
+# NUMBER is the entity's ID, if that is a number.
 N_EVENTS, LAST_SEEN, _COUNTS, _LAST_SETTLED, _SETTLED, _POSITIVES = 0, 1, 2, 6, 7, 11
-_LAST_POSITIVE, _RUN, _RUN_START, N_REPORTED, LAST_REPORTED = range(15, 20)
-NEW_ENTITY = np.zeros(20)
+_LAST_POSITIVE, _RUN, _RUN_START, N_REPORTED, LAST_REPORTED, NUMBER = range(15, 21)
+NEW_ENTITY = np.zeros(21)
 NEW_ENTITY[[LAST_SEEN, _LAST_SETTLED, _LAST_POSITIVE, _RUN_START, LAST_REPORTED]] = np.nan
 # `describe_events` gives each entity four counts, the time since its last event, four rates, the
-# time since its last positive, its run of equal labels, and the age of its last positive run.
-N_ENTITY_FEATURES = 12
+# time since its last positive, its run of equal labels, the age of its last positive run, and its
+# ID as a number.
+N_ENTITY_FEATURES = 13
 
 # The entries of an entity's habit in one number: a weight and a mean for the recent and the usual
 # value, the squared deviations from the usual one, and the time of the last value.
@@ -50,6 +52,7 @@ WAITING, REPORTED, SETTLED = range(3)
 @kernel
 def describe_events(
     states: np.ndarray,
+    bursts: np.ndarray,
     queue: np.ndarray,
     reports: np.ndarray,
     records: np.ndarray,
@@ -65,6 +68,9 @@ def describe_events(
     Parameters
     ----------
     states : ndarray of shape (n_entities, len(NEW_ENTITY))
+    bursts : ndarray of shape (n_entity_columns,)
+        The positives that have settled right after another of their entity, less as many as the
+        entities' own rates would explain.
     queue, reports : ndarray
         The heaps of the rows that wait to settle, and of the positives that wait to be seen.
     records : ndarray of shape (n_rows, RECORD_SIZE)
@@ -90,6 +96,8 @@ def describe_events(
             _report(states, records[other], entities[other], now)
         while is_due(queue, now):
             other = pop(queue)
+            if records[other, LABEL]:
+                _count_bursts(states, records[other, TIME], entities[other], bursts)
             _settle(states, records[other], entities[other], now, day)
             settled[n_settled] = other
             n_settled += 1
@@ -105,6 +113,7 @@ def describe_events(
             n_earlier[row, column] = state[N_EVENTS]
             _describe_activity(state, stamp_of(record), now, day, out[:5])
             _describe_outcomes(state, stamp_of(record), delay, day, base_rate, out[5:])
+            out[12] = math.asinh(state[NUMBER])
         push(queue, row, record[DUE])
         if record[LABEL] and record[KNOWN_AT] <= record[DUE]:
             push(reports, row, max(record[KNOWN_AT], stamp_of(record)))
@@ -186,6 +195,16 @@ def _report(states: np.ndarray, record: np.ndarray, entities: np.ndarray, now: f
             state = states[entity]
             state[N_REPORTED] += 1
             state[LAST_REPORTED] = _later(state[LAST_REPORTED], stamp_of(record))
+
+
+@inlined
+def _count_bursts(states: np.ndarray, time: float, entities: np.ndarray, bursts: np.ndarray) -> None:
+    """Add a positive that is about to settle to `bursts`. Rows of one instant are no burst."""
+    for column in range(len(entities)):
+        if entities[column] >= 0 and states[entities[column], _LAST_SETTLED] < time:
+            state = states[entities[column]]
+            rate = state[_POSITIVES + 3] / (state[_SETTLED + 3] + 1)
+            bursts[column] += (state[_RUN] > 0) - rate
 
 
 @inlined
