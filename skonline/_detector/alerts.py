@@ -39,18 +39,17 @@ class Alerts:
     def decide(
         self,
         times: NDArray[np.float64],
-        presents: NDArray[np.float64],
         log_odds: NDArray[np.float64],
         flagged: NDArray[np.bool_],
         max_alerts: int | None,
     ) -> list[int]:
         """Return the positions of the events that get an alert. With no cap, the flagged ones do.
 
-        `presents` holds the clock at each event. All arrays have the shape (n_events,).
+        `times` has the shape (2, n_events): the events' own times, and the clock at each.
         """
-        rivals = self.pace.count_rivals(times, presents, log_odds).tolist()
+        rivals = self.pace.count_rivals(times[0], times[1], log_odds).tolist()
         chosen, present = [], None
-        events = zip(times.tolist(), presents.tolist(), rivals, flagged.tolist(), strict=True)
+        events = zip(*times.tolist(), rivals, flagged.tolist(), strict=True)
         for position, (time, now, n_rivals, is_flagged) in enumerate(events):
             if present != (present := math.floor(now)):
                 self._open(present, max_alerts)

@@ -577,17 +577,24 @@ class Detector(ClassifierMixin, BaseEstimator):
         self, run: Run, events: Events, learn: bool, advance: Advance | None = None
     ) -> Answers:
         """Admit events to a run, which becomes the detector's if it has none."""
-        self._locked(run.check_room, events, learn)
+        n_events, start = len(events.times), 0
+        if len(run.waiting) + n_events > run.most_waiting(events):
+            self._locked(run.check_room, events, learn)
         if not self.__sklearn_is_fitted__():
             self._commit(run)
-        n_events, start = len(events.times), 0
         answers = Answers.empty(n_events)
         while True:
+            if run.is_at_end:
+                uninterrupted(partial(self._locked, run.close))
             if learn and run.due:
                 self._learn(run)
             if start == n_events:
                 return answers
-            stop = uninterrupted(partial(self._locked, run.admit, events, start, answers))
+            admit = partial(self._locked, run.admit, events, start, answers)
+            # Keeping signals away would cost a lone event half as much again. An interrupt leaves
+            # the state sound all the same, but that event may count without having been answered.
+            is_lone = n_events == 1 and run.inputs is not None and not run.waiting.ahead
+            stop = admit() if is_lone else uninterrupted(admit)
             if advance is not None:
                 advance(stop - start)
             start = stop

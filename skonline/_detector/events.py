@@ -2,7 +2,6 @@
 
 import reprlib
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any, NamedTuple
@@ -99,7 +98,7 @@ class Events(NamedTuple):
 
 def as_events(X: Any) -> Any:
     """Return X as a frame or a list of dicts."""
-    if isinstance(X, Mapping):
+    if isinstance(X, dict | Mapping):
         return [X]
     if isinstance(X, list | tuple) and all(isinstance(event, Mapping) for event in X):
         return list(X)
@@ -114,7 +113,7 @@ def as_events(X: Any) -> Any:
 def names_in(X: Any) -> list[str]:
     """Return the columns of a frame, or all the keys of some dicts."""
     if isinstance(X, list):
-        labels = list(X[0] if len(X) == 1 else dict.fromkeys(chain.from_iterable(X)))
+        labels = list(dict.fromkeys(chain.from_iterable(X)))
     else:
         labels = frames.column_names(X)
     if (names := frames.text_names(labels)) is None and labels:
@@ -185,11 +184,29 @@ def read_events(
     return Events(X, format, times, ids, entities, table, new, order=order)
 
 
+def read_usual_event(
+    event: Mapping[str, Any], settings: DetectorSettings, format: EventFormat
+) -> Events | None:
+    """Do as `read_events` for one dict, but sooner. Return None if anything is new or wrong."""
+    others = dict(event)
+    try:
+        seconds, kind, zone = read_time(others.pop(settings.time), "time", format.zone)
+        ids = None if settings.id is None else [category_key(others.pop(settings.id))]
+        entities = [category_key(others.pop(name, None)) for name in settings.entities]
+        is_usual = zone == format.zone and (kind != NUMBER) == settings.is_dated and ids != [""]
+        if not (is_usual and others):
+            return None
+        table = read_table([others], format.schema, learn=True)
+    except (KeyError, TypeError, ValueError):
+        return None
+    if table.schema is not format.schema:
+        return None
+    times = np.array([wall_clock(seconds, zone) if format.began_naive else seconds])
+    return Events([event], format, times, ids, [entities], table, [])
+
+
 def read_keys(column: Any, name: str) -> list[str]:
     """Return the key of each ID in a column, which is empty for a missing one."""
-    if type(column) is list and len(column) == 1:
-        with suppress(TypeError, ValueError):  # The general way words the refusal.
-            return [category_key(column[0])]
     codes, keys = read_codes(column, name)
     return np.array([*keys, ""], object)[codes].tolist()
 
@@ -270,12 +287,8 @@ def _read_times(
     X: Any, settings: DetectorSettings, format: EventFormat
 ) -> tuple[NDArray[np.float64], EventFormat]:
     column, name = _column(X, settings.time, "time"), f"time (column {settings.time!r})"
-    if type(column) is list and len(column) == 1:
-        seconds, kind, zone = read_time(column[0], name, format.zone)
-        times = np.array([seconds])
-    else:
-        found = read_times(column, name, format.zone)
-        times, kind, zone = found.seconds, found.kind, found.zone
+    found = read_times(column, name, format.zone)
+    times, kind, zone = found.seconds, found.kind, found.zone
     if (kind != NUMBER) != settings.is_dated:
         needed = "a number in their unit" if kind == NUMBER else "a duration such as '7D'"
         raise ValueError(f"{name} holds {kind}s, so label_delay must be {needed}.")

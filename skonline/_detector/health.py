@@ -105,16 +105,18 @@ class Health:
         self.active, self.past = {}, []
 
     def room(self) -> tuple[int, float]:
-        """Return the events and the time that can pass before `count` may find the window full."""
+        """Return the events and the time that can pass before the window may be full."""
         if self.n_events < _FEWEST_EVENTS:
             return _FEWEST_EVENTS - self.n_events, math.inf
         return _MOST_EVENTS - self.n_events, self.start + _WINDOW_DAYS * self.day
 
-    def count(self, n_events: int, first: float, now: float) -> bool:
-        """Count events that came from the time `first` on, and tell whether the window is full."""
+    def count(self, n_events: int, first: float) -> None:
+        """Add to the window's events. The first of them came when the clock showed `first`."""
         if math.isnan(self.start):
             self.start = first
         self.n_events += n_events
+
+    def is_full(self, now: float) -> bool:
         is_old = not self.start <= now < self.start + _WINDOW_DAYS * self.day
         return self.n_events >= (_FEWEST_EVENTS if is_old else _MOST_EVENTS)
 

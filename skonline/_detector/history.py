@@ -62,30 +62,30 @@ class History:
 
     def locate(self, keys: list[list[str]]) -> list[list[int]]:
         """Return the row of each event's entities, or -1 for a missing one. New ones get rows."""
-        size = first_new = len(self)
-        located, numbers = [], []
+        located = []
         for event in keys:
             rows = []
             for row_of, key in zip(self.row_of, event, strict=True):
-                row = row_of.setdefault(key, size) if key else -1
-                if row == size:
-                    numbers.append(float(key) if key.isdecimal() and len(key) < 20 else math.nan)
-                    size += 1
+                row = row_of.get(key, -1)
+                if row < 0 and key:
+                    row = row_of[key] = self._new_row(key)
                 rows.append(row)
             located.append(rows)
-        if size > first_new:
-            if size > len(self.states):
-                self.states = lengthened(self.states, size + size // 2)
-                self.habits = lengthened(self.habits, size + size // 2)
-            self.states[first_new:size] = kernels.NEW_ENTITY
-            self.states[first_new:size, kernels.NUMBER] = numbers
         return located
+
+    def _new_row(self, key: str) -> int:
+        if (row := len(self)) == len(self.states):
+            self.habits = lengthened(self.habits, row + row // 2 + 1)
+            self.states = lengthened(self.states, row + row // 2 + 1)
+        self.states[row] = kernels.NEW_ENTITY
+        if key.isdecimal() and len(key) < 20:
+            self.states[row, kernels.NUMBER] = float(key)
+        return row
 
     def describe(self, waiting: WaitingEvents, rows: Rows, base_rate: float) -> list[int]:
         """Give new events their features and queue them. Return the rows that settled meanwhile."""
         waiting.queue.reserve(len(rows))
         waiting.reports.reserve(len(rows))
-        settled = np.empty(len(waiting), np.int64)
         n_settled = kernels.describe_events(
             self.states,
             self.bursts,
@@ -97,10 +97,10 @@ class History:
             (self.day, self.delay, base_rate),
             waiting.features,
             waiting.n_earlier,
-            settled,
+            waiting.just_settled,
         )
         self._describe_habits(waiting, rows)
-        return settled[:n_settled].tolist()
+        return waiting.just_settled[:n_settled].tolist()
 
     def describe_ahead(self, waiting: WaitingEvents, now: float, base_rate: float) -> list[int]:
         """Do as `describe` for the events that were ahead of the clock, which now shows `now`.

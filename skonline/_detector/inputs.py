@@ -11,13 +11,13 @@ import numpy as np
 from skonline._detector.events import NO_COLUMNS, Events
 from skonline._detector.history import Feature, History
 from skonline._detector.settings import N_FOLLOWED, DetectorSettings
-from skonline._detector.waiting import LOCAL_TIME, Rows, WaitingEvents
+from skonline._detector.waiting import LOCAL_TIME, Rows, WaitingEvents, index_of
 from skonline._input.cells import CATEGORY, DATE, DURATION, EMPTY, NUMBER, kind_of
 from skonline._input.table import BOTH, TEXT, Schema, Table, date_parts
 
 # An estimator counts a category's labels up to the row that it learns, but when it scores, those
-# counts are `label_delay` old. That misleads it if positives come in bursts, as at a hacked terminal.
-# So where over this share of them do, it sees an entity's ID only after this many events.
+# counts are `label_delay` old. That misleads it if positives come in bursts, as at a hacked
+# terminal. So where over this share of them do, it sees an ID only after this many events.
 _BURSTY, _FREQUENT = 0.05, 300
 
 
@@ -83,7 +83,9 @@ class Inputs:
         schema = NO_COLUMNS.extended(names, kinds)
         return cls(order, schema, [_FREQUENT] * len(settings.entities), settings.is_dated)
 
-    def having_seen(self, waiting: WaitingEvents, rows: Rows, own: Schema, burst_shares: np.ndarray) -> "Inputs":
+    def having_seen(
+        self, waiting: WaitingEvents, rows: Rows, own: Schema, burst_shares: np.ndarray
+    ) -> "Inputs":
         """Return the inputs with any further views that these rows have.
 
         `burst_shares` has each entity column's share of positives that came in bursts.
@@ -110,27 +112,35 @@ class Inputs:
 
     def table(self, waiting: WaitingEvents, rows: Rows) -> Table:
         """Return the table of some waiting events."""
-        n_own, schema = len(self.order), self.schema
+        n_own, schema, at = len(self.order), self.schema, index_of(rows)
         numbers = np.empty((len(rows), len(schema.names)))
-        numbers[:, :n_own] = waiting.numbers.take(rows, axis=0).take(self._order, axis=1)
+        numbers[:, :n_own] = waiting.numbers[at].take(self._order, axis=1)
         first = n_own + len(self.fewest_events)
         numbers[:, n_own:first] = np.nan
         if self.is_dated:
-            local = waiting.answers[rows, LOCAL_TIME]
+            local = waiting.answers[at, LOCAL_TIME]
             parts = date_parts(local.item() if len(rows) == 1 else local)
             numbers[:, first], numbers[:, first + 1] = parts[:2]
             first += 2
-        numbers[:, first:] = waiting.features.take(rows, axis=0)
+        numbers[:, first:] = waiting.features[at]
 
-        columns = [waiting.keys[self.order[place]][rows].tolist() for place in self._categories]
-        is_frequent = waiting.n_earlier.take(rows, axis=0) >= self.fewest_events
-        columns += np.where(is_frequent, waiting.entity_keys.take(rows, axis=0), "").T.tolist()
-        codes, keys = [], []
-        for cells in columns:
-            code_of = {"": -1}
-            codes.append([code_of.setdefault(cell, len(code_of) - 1) for cell in cells])
-            keys.append(list(code_of)[1:])
-        texts = [waiting.texts[self.order[place]][rows].tolist() for place in schema.texts]
+        columns = [waiting.keys[column][at].tolist() for column in self._categories]
+        for column, fewest in enumerate(self.fewest_events):
+            cells = waiting.entity_keys[at, column].tolist()
+            if fewest:
+                counts = waiting.n_earlier[at, column].tolist()
+                cells = [cell if counts[k] >= fewest else "" for k, cell in enumerate(cells)]
+            columns.append(cells)
+        if len(rows) == 1:
+            codes = [0 if cell else -1 for (cell,) in columns]
+            keys = [cells if cells[0] else [] for cells in columns]
+        else:
+            codes, keys = [], []
+            for cells in columns:
+                code_of = {"": -1}
+                codes += [code_of.setdefault(cell, len(code_of) - 1) for cell in cells]
+                keys.append(list(code_of)[1:])
+        texts = [waiting.texts[self.order[place]][at].tolist() for place in schema.texts]
         by_row = np.array(codes, np.int32).reshape(len(columns), len(rows)).T
         return Table(schema, numbers, by_row, keys, list(keys), texts)
 
@@ -155,7 +165,7 @@ class Inputs:
 
     @cached_property
     def _categories(self) -> list[int]:
-        return [place for place in self.schema.categories if place < len(self.order)]
+        return [self.order[place] for place in self.schema.categories if place < len(self.order)]
 
 
 def features_of(settings: DetectorSettings, own: Schema, history: History) -> list[Feature]:

@@ -147,11 +147,10 @@ class Model:
         """Return the log-odds of the positive class, and whether the estimator predicts it."""
         estimator, X = self.estimator, self._as_input(table)
         if isinstance(estimator, SelfTuningClassifier):  # One pass gives both.
-            scores, sigmoids = estimator._scores_beside(X, SelfTuningClassifier._sigmoids)
-            (slope, shift), scores = sigmoids[0].tolist(), scores[:, 0]
+            scores, (slope, shift) = estimator._scores_beside(X, _sigmoid_of)
             if self.positive:
-                return scores * slope + shift, scores > 0
-            return scores * -slope - shift, scores <= 0
+                return scores[:, 0] * slope + shift, scores[:, 0] > 0
+            return scores[:, 0] * -slope + shift, scores[:, 0] <= 0
         with config_context(transform_output="default"):
             probabilities, predicted = estimator.predict_proba(X), estimator.predict(X)
         logs = np.log(np.maximum(np.asarray(probabilities, np.float64), _TINY))
@@ -201,6 +200,11 @@ class Model:
                 rows = self.encoder.transform(table)
             return rows if isinstance(self._first, StreamClassifier) else rows.toarray()
         return _as_frame(table) if isinstance(self._first, ColumnTransformer) else table
+
+
+def _sigmoid_of(estimator: SelfTuningClassifier) -> list[float]:
+    """Return the slope and the shift that turn the positive class's score into its log-odds."""
+    return estimator._learner.tuner.sigmoids[0].tolist()
 
 
 def _is_plain(parameter: Any) -> bool:

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from skonline._detector.alerts import Alerts
-from skonline._detector.events import EventFormat, Events, names_in, read_events
+from skonline._detector.events import EventFormat, Events, names_in, read_events, read_usual_event
 from skonline._detector.health import Health
 from skonline._detector.history import Feature, History
 from skonline._detector.inputs import Inputs, choose_followed, features_of
@@ -32,6 +32,7 @@ from skonline._detector.waiting import (
     Reason,
     Rows,
     WaitingEvents,
+    index_of,
     picked,
 )
 from skonline._input.table import Table
@@ -113,6 +114,9 @@ class Run:
     ) -> Events:
         """Read events, and change nothing. `hidden` is a column that must not become a feature."""
         format = self.format
+        is_lone = type(X) is list and len(X) == 1 and hidden is None and self.inputs is not None
+        if is_lone and (events := read_usual_event(X[0], self.settings, format)) is not None:
+            return events
         if format.began_naive is None:
             format = replace(format, declared=declared_kinds(self.model.given, names_in(X)))
         if hidden is not None and hidden not in format.hidden:
@@ -122,13 +126,14 @@ class Run:
             X, self.settings, format, is_open=is_open, sort=sort, only_scored=only_scored
         )
 
+    def most_waiting(self, events: Events) -> int:
+        """Return how many events of this width may wait."""
+        width = len(events.format.schema.names) + self.settings.most_features
+        return min(MAX_WAITING, MAX_WAITING_CELLS // (width or 1))
+
     def check_room(self, events: Events, learn: bool) -> None:
-        """Refuse events that would make too many rows wait."""
-        waiting, delay = self.waiting, self.settings.label_delay
-        width = events.table.numbers.shape[1] + self.settings.most_features
-        limit = min(MAX_WAITING, MAX_WAITING_CELLS // max(width, 1))
-        if len(waiting) + len(events.times) <= limit:
-            return
+        """Refuse events that would make too many rows wait. Some may settle as others come."""
+        waiting, delay, limit = self.waiting, self.settings.label_delay, self.most_waiting(events)
         if not learn and self.due:
             raise ValueError(
                 f"More events would be held than the limit of {limit:,}, and some are due to be "
@@ -164,7 +169,7 @@ class Run:
         if (stop := self._first_repeat(events, start, stop)) == start:
             return self._answer_repeats(events, start, answers)
         presents = self.clock.advance(events.times[start:stop], window_end)
-        is_ahead = events.times[start] > presents[0]
+        is_ahead = events.times.item(start) > presents.item(0)
         stop, base_rate = start + len(presents), self.model.base_rate
         if waiting.ahead and not is_ahead:
             self.settled += self.history.describe_ahead(waiting, presents[0], base_rate)
@@ -177,26 +182,35 @@ class Run:
         self._answer(events, start, rows, presents, answers)
         self.arrived += (listed := rows.tolist())
         if events.ids is not None:
-            waiting.ids[rows] = ids = events.ids[start:stop]
+            waiting.ids[index_of(rows)] = ids = events.ids[start:stop]
             waiting.row_of.update(zip(ids, listed, strict=True))
         if events.is_positive is not None:
             self._count_labels(events, slice(start, stop))
 
-        now, self.n_events = self.clock.now, self.n_events + len(rows)
         if events.ignored:
-            self.health.note_columns(events.ignored, now)
-        if self.health.count(len(rows), presents.item(0), now):
-            self._show_health()
-            self.health.review(now)
-        if self.n_events == self.round_stop:
-            self._end_round()
+            self.health.note_columns(events.ignored, self.clock.now)
+        self.health.count(len(rows), presents.item(0))
+        self.n_events += len(rows)
         return stop
+
+    @property
+    def is_at_end(self) -> bool:
+        """Whether a round or a window of `health` is full, so that `close` must come next."""
+        return self.n_events >= self.round_stop or self.health.is_full(self.clock.now)
+
+    def close(self) -> None:
+        """End the round or the window that is full."""
+        self._show_health()
+        if self.health.is_full(self.clock.now):
+            self.health.review(self.clock.now)
+        if self.n_events >= self.round_stop:
+            self._end_round()
 
     def _first_repeat(self, events: Events, start: int, stop: int) -> int:
         """Return the position of the first event that may repeat another, or else `stop`."""
         if events.ids is None:
             return stop
-        if self.waiting.find(events.ids[start], events.times[start]) is not None:
+        if self.waiting.find(events.ids[start], events.times.item(start)) is not None:
             return start
         seen, known = {events.ids[start]}, self.waiting.row_of
         for position in range(start + 1, stop):
@@ -230,9 +244,10 @@ class Run:
         keys = picked(events.entities, part)
         rows = waiting.enter(times, presents, self.settings.label_delay)
         waiting.write_table(rows, table, part, history.n_features)
-        waiting.answers[rows, LOCAL_TIME] = events.format.on_clock(times)
+        at = index_of(rows)
+        waiting.answers[at, LOCAL_TIME] = events.format.on_clock(times)
         if history.n_columns:
-            waiting.entities[rows], waiting.entity_keys[rows] = history.locate(keys), keys
+            waiting.entities[at], waiting.entity_keys[at] = history.locate(keys), keys
         if events.is_positive is not None and events.known_at is not None:
             in_time = events.known_at[part] <= waiting.records[rows, DUE]
             waiting.records[rows, LABEL] = events.is_positive[part] & in_time
@@ -252,21 +267,19 @@ class Run:
         self, events: Events, start: int, rows: Rows, presents: np.ndarray, answers: Answers
     ) -> None:
         """Score the new rows, spend alerts on them, and give the reasons."""
-        waiting, inputs = self.waiting, self.inputs
+        waiting, inputs, at = self.waiting, self.inputs, index_of(rows)
         values = answers.values[start : start + len(rows)]
-        values[:] = waiting.answers.take(rows, axis=0)
+        values[:] = waiting.answers[at]
         if inputs is not None and self.model.can_score:
-            values[:, LOG_ODDS], values[:, FLAGGED] = self.model.score(inputs.table(waiting, rows))
-        chosen = self.alerts.decide(
-            self.in_periods(values[:, LOCAL_TIME]),
-            self.in_periods(events.format.on_clock(presents)),
-            values[:, LOG_ODDS].copy(),
-            values[:, FLAGGED],
-            self.settings.max_alerts,
-        )
-        if chosen:
+            log_odds, flagged = self.model.score(inputs.table(waiting, rows))
+            values[:, LOG_ODDS], values[:, FLAGGED] = log_odds, flagged
+        else:
+            log_odds, flagged = np.full(len(rows), np.nan), np.zeros(len(rows), bool)
+        local = np.array([values[:, LOCAL_TIME], events.format.on_clock(presents)])
+        cap = self.settings.max_alerts
+        if chosen := self.alerts.decide(self.in_periods(local), log_odds, flagged, cap):
             values[chosen, ALERT] = 1
-        waiting.answers[rows] = values
+        waiting.answers[at] = values
         if not (chosen and inputs is not None and self.model.can_explain):
             return
         table = inputs.table(waiting, rows[chosen])
@@ -343,7 +356,6 @@ class Run:
         self.arrived, self.settled = [], []
 
     def _end_round(self) -> None:
-        self._show_health()
         waiting, schema = self.waiting, self.format.schema
         if self.closing:
             if self.inputs is None:

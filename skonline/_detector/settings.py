@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from numbers import Real
 from typing import Any
 
@@ -54,7 +55,7 @@ class DetectorSettings:
         """The unit of the half-lives. Plain numbers are scaled as if labels took a week."""
         return float(DAY) if self.is_dated else self.label_delay / 7 or 1.0
 
-    @property
+    @cached_property
     def most_features(self) -> int:
         """The most features that the history can give."""
         n_followed = (

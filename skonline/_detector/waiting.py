@@ -7,14 +7,13 @@ from numpy.typing import NDArray
 
 from skonline._input.table import Table
 from skonline._solver.events.history import (
-    ARRIVAL,
     DUE,
     KNOWN_AT,
     LABEL,
     RECORD_SIZE,
     SETTLED,
     STAGE,
-    TIME,
+    start_records,
 )
 from skonline._solver.waiting import WaitingRows
 
@@ -27,7 +26,7 @@ LOG_ODDS, FLAGGED, ALERT, LOCAL_TIME = range(4)
 _NO_ANSWER = np.array([np.nan, 0.0, 0.0, 0.0])
 
 _ARRAYS = ("records", "entities", "entity_keys", "n_earlier", "features", "numbers", "answers")
-_ARRAYS += ("ids",)
+_ARRAYS += ("ids", "just_settled")
 
 
 class WaitingEvents:
@@ -55,6 +54,8 @@ class WaitingEvents:
         The reasons for each alert, by row.
     ids : ndarray of shape (capacity,)
         The key of each event's ID, or "".
+    just_settled : ndarray of shape (capacity,)
+        Room for a kernel to list rows in.
     row_of : dict
         The row of the latest event with each of those keys.
     """
@@ -78,6 +79,7 @@ class WaitingEvents:
         self.numbers = np.zeros((0, 0))
         self.answers = np.zeros((0, 4))
         self.ids = np.zeros(0, object)
+        self.just_settled = np.zeros(0, np.int64)
         self.keys: dict[int, np.ndarray] = {}
         self.texts: dict[int, np.ndarray] = {}
         self.reasons: dict[int, list[Reason]] = {}
@@ -101,20 +103,21 @@ class WaitingEvents:
 
     def enter(self, times: np.ndarray, presents: np.ndarray, delay: float) -> Rows:
         """Return rows for new events, which have no label and no answer yet."""
-        rows, records = self.allocate(len(times)), np.zeros((len(times), RECORD_SIZE))
-        records[:, TIME], records[:, ARRIVAL], records[:, DUE] = times, presents, times + delay
-        self.records[rows], self.answers[rows] = records, _NO_ANSWER
+        rows = self.allocate(len(times))
+        start_records(self.records, rows, times, presents, delay)
+        self.answers[index_of(rows)] = _NO_ANSWER
         return rows
 
     def write_table(self, rows: Rows, table: Table, part: slice | Rows, n_features: int) -> None:
         """Fill some rows with a part of the events' own table."""
         self.widen(table.numbers.shape[1], n_features)
-        self.numbers[rows] = table.numbers[part]
+        at = index_of(rows)
+        self.numbers[at] = table.numbers[part]
         for place, column in enumerate(table.schema.categories):
             keys, codes = table.keys[place], table.codes[part, place].tolist()
-            self._cells(self.keys, column)[rows] = [keys[k] if k >= 0 else "" for k in codes]
-        for column, texts in zip(table.schema.texts, table.texts, strict=True):
-            self._cells(self.texts, column)[rows] = picked(texts, part)
+            self._cells(self.keys, column)[at] = [keys[k] if k >= 0 else "" for k in codes]
+        for place, column in enumerate(table.schema.texts):
+            self._cells(self.texts, column)[at] = picked(table.texts[place], part)
 
     def _cells(self, columns: dict[int, np.ndarray], column: int) -> np.ndarray:
         if column not in columns:
@@ -122,17 +125,17 @@ class WaitingEvents:
         return columns[column]
 
     def _grow(self, capacity: int) -> None:
-        for name in _ARRAYS:
-            setattr(self, name, lengthened(getattr(self, name), capacity))
         for columns in (self.keys, self.texts):
             columns.update({j: lengthened(cells, capacity) for j, cells in columns.items()})
+        for name in reversed(_ARRAYS):  # `records` comes last, as its length is the capacity.
+            setattr(self, name, lengthened(getattr(self, name), capacity))
 
     def widen(self, n_columns: int, n_features: int) -> None:
         """Make room for more columns and features, which the rows so far lack."""
-        for name, width in {"numbers": n_columns, "features": n_features}.items():
-            array = getattr(self, name)
-            if missing := width - array.shape[1]:
-                setattr(self, name, np.pad(array, [(0, 0), (0, missing)], constant_values=np.nan))
+        if n_columns > self.numbers.shape[1]:
+            self.numbers = _widened(self.numbers, n_columns)
+        if n_features > self.features.shape[1]:
+            self.features = _widened(self.features, n_features)
 
     def release(self, rows: list[int]) -> None:
         """Forget events that have been learnt."""
@@ -170,6 +173,15 @@ class WaitingEvents:
         will_count = (records[:, LABEL] > 0) & (records[:, KNOWN_AT] <= records[:, DUE])
         part.reports.add(new[will_count], records[will_count, KNOWN_AT])
         return part
+
+
+def index_of(rows: Rows) -> Rows | slice:
+    """Return an index for some rows. For one, a slice is several times quicker than an array."""
+    return slice(row := rows.item(), row + 1) if len(rows) == 1 else rows
+
+
+def _widened(array: np.ndarray, width: int) -> np.ndarray:
+    return np.pad(array, [(0, 0), (0, width - array.shape[1])], constant_values=np.nan)
 
 
 def picked(items: list[Any], part: slice | Rows) -> list[Any]:

@@ -13,7 +13,7 @@ from skonline._detector.alerts import Alerts
 
 def chosen(times, log_odds, cap):
     presents, flagged = np.maximum.accumulate(times), np.zeros(len(times), bool)
-    return Alerts().decide(times, presents, log_odds, flagged, cap)
+    return Alerts().decide(np.array([times, presents]), log_odds, flagged, cap)
 
 
 @pytest.mark.parametrize("traffic", ["even", "by day", "at midnight"])

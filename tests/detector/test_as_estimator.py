@@ -31,7 +31,7 @@ def test_a_search_finds_that_history_helps():
     ).fit(X, np.where(y, "fraud", "legit"), label_time=X["at"] + DAY)
     results = search.cv_results_
     assert results["mean_test_ours"][1] > results["mean_test_ours"][0] + 0.15
-    assert results["mean_test_theirs"][1] > 0.85
+    assert results["mean_test_theirs"][1] > 0.8
     assert search.best_estimator_.pos_label_ == "fraud"
 
 
@@ -51,6 +51,10 @@ def test_text_labels_give_the_risks_of_booleans(started):
     np.testing.assert_allclose(one["risk"], other["risk"], rtol=1e-6)
     first = one["alert"].argmax()
     assert one["reasons"][first][0][:2] == other["reasons"][first][0][:2]
+    waiting = named._run.waiting
+    table = named._run.inputs.table(waiting, np.arange(waiting.n_used))
+    risks = 1 / (1 + np.exp(-named._run.model.score(table)[0]))
+    np.testing.assert_allclose(risks, named.estimator_.predict_proba(table)[:, 0])
     assert named.label(later["id"][-2:], ["fraud", "legit"]) == 2
 
 

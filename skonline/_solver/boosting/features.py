@@ -46,7 +46,7 @@ class Rows(NamedTuple):
 
     def read_as(self, schema: Any) -> "Rows":
         """Return the rows under a later schema, with its further views missing."""
-        if schema is self.schema:
+        if schema is self.schema or schema == self.schema:
             return self
         old, n_dates = self.schema, len(schema.dates)
         dates = np.searchsorted(schema.dates, old.dates)

@@ -28,7 +28,7 @@ MINUTES_A_DAY = 1440.0
 N_EVENTS, LAST_SEEN, _COUNTS, _LAST_SETTLED, _SETTLED, _POSITIVES = 0, 1, 2, 6, 7, 11
 _LAST_POSITIVE, _RUN, _RUN_START, N_REPORTED, LAST_REPORTED, NUMBER = range(15, 21)
 NEW_ENTITY = np.zeros(21)
-NEW_ENTITY[[LAST_SEEN, _LAST_SETTLED, _LAST_POSITIVE, _RUN_START, LAST_REPORTED]] = np.nan
+NEW_ENTITY[[LAST_SEEN, _LAST_SETTLED, _LAST_POSITIVE, _RUN_START, LAST_REPORTED, NUMBER]] = np.nan
 # `describe_events` gives each entity four counts, the time since its last event, four rates, the
 # time since its last positive, its run of equal labels, the age of its last positive run, and its
 # ID as a number.
@@ -47,6 +47,17 @@ N_HABIT_FEATURES = 4
 TIME, ARRIVAL, DUE, LABEL, KNOWN_AT, STAGE = range(6)
 RECORD_SIZE = 6
 WAITING, REPORTED, SETTLED = range(3)
+
+
+@kernel
+def start_records(
+    records: np.ndarray, rows: np.ndarray, times: np.ndarray, presents: np.ndarray, delay: float
+) -> None:
+    """Fill some rows of `records` for new events, which have no label yet."""
+    for k in range(len(rows)):
+        record = records[rows[k]]
+        record[TIME], record[ARRIVAL], record[DUE] = times[k], presents[k], times[k] + delay
+        record[LABEL], record[KNOWN_AT], record[STAGE] = 0.0, 0.0, WAITING
 
 
 @kernel
@@ -198,7 +209,9 @@ def _report(states: np.ndarray, record: np.ndarray, entities: np.ndarray, now: f
 
 
 @inlined
-def _count_bursts(states: np.ndarray, time: float, entities: np.ndarray, bursts: np.ndarray) -> None:
+def _count_bursts(
+    states: np.ndarray, time: float, entities: np.ndarray, bursts: np.ndarray
+) -> None:
     """Add a positive that is about to settle to `bursts`. Rows of one instant are no burst."""
     for column in range(len(entities)):
         if entities[column] >= 0 and states[entities[column], _LAST_SETTLED] < time:
