@@ -23,8 +23,12 @@ settings.load_profile("skonline")
 # Most of a first run is compiling, so what needs kernels or processes of its own counts as slow.
 _SLOW = re.compile(r"^tests/distributed/|test_selection_loop|test_wide_input|\[.*batch")
 # On the oldest dependencies, only what meets other libraries is run, with the default options.
-_OLDEST = re.compile(r"^tests/(contract|detector|export|metrics|plot|preprocessing|stored|stream)/")
-_OLDEST_THOUGH_SLOW = re.compile(r"^tests/distributed/.*(frame|persisted|partition_is_named)")
+_OLDEST = re.compile(
+    r"^tests/(export|metrics|plot|preprocessing|stream|detector)/(?!.*loky)"
+    r"|^tests/contract/test_(bad_tables|labels|raw_tables|same_model|signals|sklearn|storage)"
+    r"|^tests/stored/.*/(boost|compact|copa|cw|ensemble|pipeline|search|table|text)\]"
+)
+_OLDEST_THOUGH_SLOW = re.compile(r"^tests/distributed/test_fit_dask\.py.*(frame|persisted)")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -175,7 +175,8 @@ def test_memory_is_flat_along_the_stream(case):
     model = case.streamed(X, y)
     size = len(pickle.dumps(model))
     with peak_bytes() as short:
-        model.partial_fit(X, y)
+        # Trees are not grown in every call, but they are in a stream's first.
+        (model if case.is_linear else case.new()).partial_fit(X, y, case.classes)
     with peak_bytes() as long:
         for _ in range(4):
             model.partial_fit(X, y)

@@ -112,11 +112,12 @@ def test_a_column_takes_its_kind_in_any_partition(client):
 
 
 def test_a_bad_partition_is_named(client):
-    with pytest.raises(ValueError, match=r"In partition 2: .*infinity.*row 7, column 'age'"):
-        fit(client, X.assign(age=X["age"].mask(X.index == 3007, np.inf)))
+    ambiguous = X["age"].astype(str).mask(X.index == 3007, "1,234.50")
+    with pytest.raises(ValueError, match=r"In partition 2: .*'age'"):
+        fit(client, X.assign(age=ambiguous))
     with pytest.raises(ValueError, match=r"In partition 3: .*7"):
         fit(client, X, Y.mask(Y.index == 5000, 7))
-    mixed = da.from_array(np.array([[1.5]] * 3000 + [["text"]] * 3000, object), (3000, -1))
+    mixed = da.from_array(np.array([[1.5]] * 3000 + [["2024-01-01"]] * 3000, object), (3000, -1))
     with pytest.raises(ValueError, match=r"Column 0 holds .* categorical=\[0\]"):
         fit(client, mixed, Y.to_numpy())
     with pytest.raises(ValueError, match="cannot merge models with half_life"):
@@ -125,8 +126,8 @@ def test_a_bad_partition_is_named(client):
 
 @pytest.mark.slow
 def test_a_workers_warning_reaches_the_caller_once(client):
-    with pytest.warns(UserWarning, match="'filed'") as caught:
-        fit(client, X.assign(filed=X["filed"].astype(str)))
+    with pytest.warns(UserWarning, match="'age' looks like measurements") as caught:
+        fit(client, X.assign(age=[f"{k} days" for k in X.index]))
     assert len(caught) == 1
 
 

@@ -45,7 +45,8 @@ def name_of(path):
     return f"{path.parent.name}/{path.name.removesuffix('.pkl.gz')}"
 
 
-@pytest.mark.filterwarnings("error::UserWarning")
+# Some fixtures hold steps of scikit-learn, which warns of any other version of itself.
+@pytest.mark.filterwarnings("error::UserWarning", "ignore:Trying to unpickle estimator")
 @pytest.mark.parametrize("path", PATHS, ids=name_of)
 def test_a_stored_model_loads_and_goes_on(path):
     fixture = read_fixture(path)
