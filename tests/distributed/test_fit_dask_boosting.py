@@ -127,7 +127,7 @@ def test_a_bad_partition_is_named(client):
 @pytest.mark.slow
 def test_a_workers_warning_reaches_the_caller_once(client):
     with pytest.warns(UserWarning, match="'age' looks like measurements") as caught:
-        fit(client, X.assign(age=[f"{k} days" for k in X.index]))
+        fit(client, X.assign(age=[f"{k} kg" for k in X.index]))
     assert len(caught) == 1
 
 
