@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Iterable, Mapping
 from contextlib import nullcontext
 from functools import partial
+from inspect import signature
 from pathlib import Path
 from typing import Any, Self
 
@@ -150,7 +151,8 @@ class Detector(ClassifierMixin, BaseEstimator):
     def __setattr__(self, name: str, value: Any) -> None:
         # Checking the parameters takes longer than an event does, so it waits for a change.
         super().__setattr__(name, value)
-        self.__dict__.pop("_is_configured", None)
+        if name == "_run" or name in _PARAMETERS:
+            self.__dict__.pop("_is_configured", None)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, as for any scikit-learn estimator.
@@ -524,8 +526,8 @@ class Detector(ClassifierMixin, BaseEstimator):
     def periods_(self) -> dict[str, NDArray[Any]]:
         """The last 1,000 periods, ready for ``pandas.DataFrame``.
 
-        Each has its "start" on its zone's clock, its "max_alerts" (NaN if none) and "n_alerts", and
-        the alerts that have settled, as "n_settled" and among these "n_positive".
+        Each has its "start" and "stop" on its zone's clock, "max_alerts" (or NaN) and "n_alerts",
+        and the alerts that have settled, as "n_settled" and among these "n_positive".
         """
         return report.periods(self._fitted_run())
 
@@ -628,6 +630,9 @@ class Detector(ClassifierMixin, BaseEstimator):
         if stored is not None:
             with loading(self):
                 self._run = restore(Run, stored)
+
+
+_PARAMETERS = frozenset(signature(Detector).parameters)
 
 
 def _read_log(run: Run, X: Any, y: Any, label_time: Any) -> Events:

@@ -52,13 +52,12 @@ class LabelFeed:
     def review(self, days: float, is_broken: bool) -> str | None:
         """Close a window of `days`, and say what is wrong."""
         window, self.window = self.window, np.zeros(3)
-        (n_rows, n_positive, risk), (usual_rows, usual_positive, usual_risk) = window, self.usual
-        if is_broken:
-            # The model is learning that nothing is positive, so its risks no longer tell.
-            expected = n_rows * usual_positive / usual_rows
-        else:
-            # Some estimators' probabilities are far too high, which is no fault of the labels.
-            expected = risk * usual_positive / max(usual_risk, usual_positive, 1.0)
+        (n_rows, n_positive, risk), (usual_rows, usual_positive, _) = window, self.usual
+        # Risks that are too high are no fault of the labels, so no more than the usual rate is
+        # expected. Once the feed is broken, the model learns that, and its risks no longer tell.
+        expected = n_rows * usual_positive / max(usual_rows, 1.0)
+        if not is_broken:
+            expected = min(expected, risk)
         self.evidence += (1 - _BROKEN_FEED) * expected + n_positive * math.log(_BROKEN_FEED)
         self.shortfall += days, n_positive, expected
         if self.evidence <= 0:

@@ -18,6 +18,7 @@ def periods(run: Run) -> dict[str, NDArray[Any]]:
     starts = np.array(numbers, np.float64) * run.settings.period + run.settings.origin
     columns = {
         "start": as_times(run, starts),
+        "stop": as_times(run, starts + run.settings.period),
         "max_alerts": np.array([tally.max_alerts for tally in tallies], np.float64),
     }
     for name in ("n_alerts", "n_settled", "n_positive"):

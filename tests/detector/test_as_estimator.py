@@ -68,7 +68,7 @@ def test_a_few_first_rows_do_not_settle_the_rare_class():
 ESTIMATORS = {
     "linear": AdaptiveCostClassifier(),
     "pipeline": make_stream_pipeline(TableEncoder(categorical=["shop"]), AdaptiveCostClassifier()),
-    "foreign": GaussianNB(var_smoothing=1e-7),
+    "foreign": GaussianNB(var_smoothing=1e-5),
     "foreign pipeline": make_stream_pipeline(
         StandardScaler(), SGDClassifier("log_loss", alpha=0.1, random_state=0)
     ),

@@ -18,6 +18,7 @@ from scipy import sparse
 from skonline import (
     AdaptiveCostClassifier,
     COPAClassifier,
+    Detector,
     SparseCWClassifier,
     StreamBoostClassifier,
     metrics,
@@ -51,6 +52,14 @@ _RAW_FORMS = {
         "day": f"2024-05-{10 + row[4]:02d}",
         "when": datetime(2024, 5, 10, 10 + row[3], tzinfo=timezone(timedelta(hours=row[5]))),
         "note": f"paid at till {row[0]} of shop {row[6]}",
+    },
+    # Its last two numbers count the hours.
+    "events": lambda row: {
+        "at": datetime(2024, 5, 1) + timedelta(hours=100 * row[-2] + row[-1]),
+        "id": 100 * row[-2] + row[-1],
+        "card": row[4],
+        "amount": row[0] + 0.5,
+        "shop": f"shop {row[3]}",
     },
     "text": lambda row: " ".join(
         f"word{j}{'ab'[x > 0]} " * (abs(x) // 3) for j, x in enumerate(row)
@@ -111,6 +120,11 @@ def _streams():
         "words": {"X": X, "y": np.array(["legit", "fraud"])[two]},
         "three": {"X": X, "y": three},
         **{form: {"X": X, "y": two, "form": form} for form in _RAW_FORMS},
+        "events": {
+            "X": np.c_[X, np.transpose(divmod(np.arange(_END), 100))].astype(np.int8),
+            "y": np.array(["legit", "fraud"])[two],
+            "form": "events",
+        },
         "three, raw": {"X": X, "y": three, "form": "table"},
         "like text": {
             "X": np.eye(90, dtype=np.int8)[ranks // 20 + np.arange(_END) % 3 * 30],
@@ -136,6 +150,7 @@ def _subjects():
     poster = {"covariance": "identity", "class_weight": "inverse_square", "average": True}
     floor = {"objective": metrics.RecallAtPrecision(0.6), "calibrate": True, "pos_label": "fraud"}
     trees = {"n_trees": 3, "max_depth": 3, "calibrate": True, "random_state": 0}
+    log = {"time": "at", "label_delay": "2D", "id": "id", "entities": ["card"]}
     two_costs = AdaptiveCostClassifier(n_costs=2, objective=metrics.FBeta(2))
     scoring = {"auc": metrics.StreamingROCAUC(), "f1": "f1"}
     # No step is scikit-learn's, as its pickles do not outlive a release.
@@ -172,6 +187,8 @@ def _subjects():
         "compact-classes": (AdaptiveCostClassifier(calibrate=True), "three"),
         "compact": (AdaptiveCostClassifier(max_features=4, **floor), "words"),
         "compact-hashed": (SparseCWClassifier(), "hashed"),
+        "detector": (Detector(StreamBoostClassifier(**trees), max_alerts=3, **log), "events"),
+        "detector-linear": (Detector(AdaptiveCostClassifier(n_costs=2), **log), "events"),
         "f-score": (metrics.StreamingFScore(beta=2), "guesses"),
         "precision": (metrics.StreamingPrecision(), "guesses"),
         "recall": (metrics.StreamingRecall(), "guesses"),
