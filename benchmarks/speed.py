@@ -1,7 +1,5 @@
 """Time skonline as a share of SGDClassifier's time in the same run, input checks included."""
 
-import cProfile
-import pstats
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -48,14 +46,19 @@ def hashed(X: sparse.csr_matrix) -> sparse.csr_matrix:
     return sparse.csr_matrix(parts, shape=(X.shape[0], N_HASHED)).sorted_indices()
 
 
+def repeated(X: sparse.csr_matrix, y: np.ndarray, times: int) -> tuple[Any, np.ndarray]:
+    return sparse.vstack([X] * times, format="csr"), np.tile(y, times)
+
+
 def passes(folder: Path) -> None:
     text, labels = load_task(folder, TEXT)
-    ensemble = AdaptiveCostClassifier()
+    ensemble, selecting = AdaptiveCostClassifier(), AdaptiveCostClassifier(max_features=100)
     first_release = AdaptiveCostClassifier(prior="unit", members="costs")
     rows = [
         time_pass("news20, ensemble", ensemble, text, labels),
         time_pass("news20, one learner", SparseCWClassifier(), text, labels),
-        time_pass("news20, budget of 100", AdaptiveCostClassifier(max_features=100), text, labels),
+        time_pass("news20, budget of 100", selecting, text, labels),
+        time_pass("The same on ten times the rows", selecting, *repeated(text, labels, 10), 5),
         time_pass("news20 in 2²² columns, ensemble", ensemble, hashed(text), labels),
         time_pass("cover_binary, ensemble", ensemble, *load_task(folder, TABLE)),
         time_pass("adult, ensemble", ensemble, *load_task(folder, "adult:>50K")),
@@ -81,40 +84,8 @@ def one_row(folder: Path) -> None:
     print_table(["One row", "µs", "SGD's µs", "Share of SGD"], rows)
 
 
-def profile(folder: Path, repeats: int = 15) -> None:
-    """Show where a pass spends its time."""
-    parts = {
-        "Checking X": ["magnitudes", "compressed_structure"],
-        "Standardising": ["copy_scaled_rows"],
-        "Learning": ["learn_rows"],
-        "Tuning": ["record", "tune"],
-        "The budget": ["keep_active", "gather_evidence", "appraise", "draw_shortlist", "swap"],
-    }
-    jobs = {
-        "Ensemble": (AdaptiveCostClassifier(), TEXT),
-        "One learner": (SparseCWClassifier(), TEXT),
-        "Budget of 100": (AdaptiveCostClassifier(max_features=100), TEXT),
-        "cover_binary": (AdaptiveCostClassifier(), TABLE),
-    }
-    columns = []
-    for model, task in jobs.values():
-        job = one_pass(model, *load_task(folder, task))
-        job()
-        with cProfile.Profile() as profiler:
-            for _ in range(repeats):
-                job()
-        stats: Any = pstats.Stats(profiler)
-        spent = [
-            sum(entry[2] for key, entry in stats.stats.items() if key[2] in names)
-            for names in parts.values()
-        ]
-        columns.append([f"{s / repeats * 1e3:.1f}" for s in (*spent, stats.total_tt - sum(spent))])
-    rows = zip([*parts, "Warm-up, allocation, Python"], *columns, strict=True)
-    print_table(["ms, under the profiler", *jobs], rows)
-
-
 if __name__ == "__main__":
     data = data_folder(__doc__)
     with threadpool_limits(1):
-        for section in (passes, one_row, profile):
+        for section in (passes, one_row):
             section(data)

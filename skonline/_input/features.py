@@ -27,7 +27,7 @@ class Features(NamedTuple):
 
     matrix: Any  # 2-D and numeric: an array, or CSR with sorted indices and no duplicates
     peak: float  # the largest magnitude in it
-    zero_free: bool  # whether it is known to store no 0
+    floor: float  # at most the smallest magnitude that it stores
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -41,11 +41,11 @@ def check_features(X: Any) -> Features:
     if matrix.ndim != 2 or not matrix.shape[1]:
         matrix = _check_shape(matrix)
     values = matrix if type(matrix) is np.ndarray else matrix.data
-    peak, zero_free = _magnitudes(values)
+    peak, floor = _magnitudes(values)
     if not peak <= MAX_MAGNITUDE:
         marks = _unfit(values)
         raise _bad_cell(X, *_locate(matrix, marks), values.flat[marks.argmax()])
-    return Features(matrix, peak, zero_free)
+    return Features(matrix, peak, floor)
 
 
 def _cell_name(X: Any, row: int, column: int) -> str:
@@ -88,14 +88,14 @@ def check_scale(
     return peak * _QUIET_RATIO
 
 
-def _magnitudes(values: np.ndarray) -> tuple[float, bool]:
+def _magnitudes(values: np.ndarray) -> tuple[float, float]:
     if values.dtype == np.float64 and values.flags.forc:
         return magnitudes(canonical(values.ravel("K"), np.float64))
     if not values.size:
-        return 0.0, False
+        return 0.0, 0.0
     with np.errstate(all="ignore"):  # Some types of float warn of a NaN or of their own range.
         highest, lowest = float(values.max()), float(values.min())
-    return max(highest, -lowest), lowest > 0
+    return max(highest, -lowest), max(lowest, 0.0)
 
 
 def _unfit(values: np.ndarray) -> np.ndarray:

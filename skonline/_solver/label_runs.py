@@ -59,22 +59,24 @@ def _observe(
 ) -> bool:
     if current[_EVIDENCE] >= 1:
         return False
+    # The state is kept in local variables, as memory would slow each row down.
+    last, length, n_rows = np.int64(current[_LABEL]), current[_LENGTH], current[_N_ROWS]
+    evidence, count = current[_EVIDENCE], counts[last]
     for row in order:
-        label = labels[row]
-        if label != current[_LABEL]:
-            current[_LABEL], current[_LENGTH] = label, 0
+        if labels[row] != last:
+            counts[last], last, length = count, labels[row], 0.0
+            count = counts[last]
             # Runs of new classes add up, so that many small classes in turn look sorted too.
-            if counts[label]:
-                current[_EVIDENCE] = 0
-        n_earlier = counts[label] - current[_LENGTH]
-        n_others = current[_N_ROWS] - counts[label]
+            if count:
+                evidence = 0.0
+        n_earlier, n_others = count - length, n_rows - count
         # A run counts for no more than the rows of other classes that came before it.
-        if n_earlier < n_others and 0 < current[_LENGTH] <= n_others:
+        if n_earlier < n_others and 0 < length <= n_others:
             needed = _SHORTEST_RUN + _PER_EARLIER_ROW * n_earlier
-            current[_EVIDENCE] += 1 / (needed if needed < _LONGEST_BURST else _LONGEST_BURST)
-            if current[_EVIDENCE] >= 1:
-                return True
-        current[_LENGTH] += 1
-        current[_N_ROWS] += 1
-        counts[label] += 1
-    return False
+            evidence += 1 / (needed if needed < _LONGEST_BURST else _LONGEST_BURST)
+            if evidence >= 1:
+                break
+        length, n_rows, count = length + 1, n_rows + 1, count + 1
+    counts[last], current[_EVIDENCE] = count, evidence
+    current[_LABEL], current[_LENGTH], current[_N_ROWS] = last, length, n_rows
+    return evidence >= 1

@@ -7,17 +7,18 @@ from .jit import kernel
 BROKEN_POINTERS, INDEX_OUT_OF_RANGE, UNSORTED, CANONICAL = range(4)
 # Counts within a run fit 32 bits, of which a vector holds twice as many.
 _RUN = 1 << 20
+_INFINITY_BITS = 0x7FF0_0000_0000_0000
 
 
 @kernel
-def magnitudes(values: np.ndarray) -> tuple[float, bool]:
-    """Return the largest absolute value (NaN if there is one), and whether no value is 0."""
+def magnitudes(values: np.ndarray) -> tuple[float, float]:
+    """Return the largest absolute value, or NaN if there is one, and the smallest."""
     # Less the sign, floats order as their bits do, with NaN last; and integer maxima vectorise.
-    largest = below = np.int64(0)
+    largest, smallest = np.int64(0), np.int64(_INFINITY_BITS)
     for k in range(len(values)):
         bits = np.float64(values[k]).view(np.int64) & 0x7FFF_FFFF_FFFF_FFFF
-        largest, below = max(largest, bits), below | (bits - 1)
-    return float(np.int64(largest).view(np.float64)), bool(below >= 0)
+        largest, smallest = max(largest, bits), min(smallest, bits)
+    return float(np.int64(largest).view(np.float64)), float(np.int64(smallest).view(np.float64))
 
 
 @kernel

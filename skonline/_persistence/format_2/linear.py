@@ -1,5 +1,6 @@
 """From format 2: the linear classifiers and their compact form."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from skonline._persistence.format_2 import tuning
 
-_MOST_DRIFT_ROUNDS = 1024
+_MOST_DRIFT_ROUNDS, _FIRST_WATCH_ROUND = 1024, 2048
 
 
 def _classifier(state: dict[str, Any]) -> None:
@@ -44,11 +45,15 @@ def _learner(learner: dict[str, Any], covariance: str) -> None:
     if settings.get("tuning"):
         tuning.migrate_arrays(arrays, settings["tuning"]["scored_class"])
         _start_watch(arrays, settings["n_costs"] // 4, learner["clock"]["rows"])
+    if "evidence" in arrays:
+        lanes = arrays["evidence"].shape[2:]
+        arrays["sieve"] = -np.ones((1, len(arrays["slot_at"]) // math.prod(lanes), *lanes))
     if learner["scaler"]:
         learner["scaler"] = _scaler(learner["scaler"], arrays)
     arrays["forgotten_class_counts"] = np.zeros_like(arrays["class_counts"])
     # Both kinds of array were in one dict, and each is looked up by its name.
     learner["state"] = {"arrays": arrays, "slot_arrays": arrays}
+    learner["folding"] = None
     learner["reader"] = {"waiting": learner.pop("waiting")}
 
 
@@ -58,16 +63,16 @@ def _start_watch(arrays: dict[str, np.ndarray], member: int, n_rows: int) -> Non
     arrays["drift_rounds"] = np.zeros(1, np.int64)
     arrays["watched_histograms"] = arrays["histograms"][:, :, member]
     arrays["watched_rows"] = arrays["tallies"][..., 0]
-    arrays["watch_marks"] = np.array([n_rows, 0])
+    arrays["watch_marks"] = np.array([n_rows, n_rows + _FIRST_WATCH_ROUND, 0])
 
 
 def _scaler(old: dict[str, Any], arrays: dict[str, np.ndarray]) -> dict[str, Any]:
     arrays["is_doubtful"] = np.zeros(len(arrays["gains"]), np.bool_)
     arrays["jump"] = np.zeros(2)
+    typical, trust, factor = old["tail"]
     return {
         "head": {"columns": old["head_columns"], "centres": old["centres"]},
-        "tail": dict(zip(("typical", "trust", "factor"), old["tail"], strict=True)),
-        "folds": False,
+        "tail": {"typical": typical, "like_text": trust > 1, "factor": factor},
         "last_review": old["reviews"][0],
         "next_review": old["reviews"][1],
         "sample": old["sample"],

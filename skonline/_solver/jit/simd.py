@@ -4,7 +4,7 @@ A *pack* is eight learners whose values lie side by side. A *lane array* has the
 ``(n, n_packs, 8)``, and ``load(array, i, j)`` gives its last axis as one value, on which arithmetic
 and comparisons work lane by lane. A lone learner drops the last axis: the same calls then give
 plain floats, so one kernel serves both widths. Lane arrays must be C-contiguous. They may
-hold float32, which is widened as it is loaded: all arithmetic is in float64.
+hold float32, which is widened as it is loaded: sums and products are taken in float64.
 """
 
 import operator
@@ -122,6 +122,18 @@ def _writer(flat: bool) -> Any:
 load, store = _reader(flat=False), _writer(flat=False)
 # These take one learner, numbered along the packs and their lanes, in place of a pack.
 load_one, store_one = _reader(flat=True), _writer(flat=True)
+
+
+@_intrinsic
+def store_ratio(typing: Any, array: Any, i: Any, j: Any, above: Any, below: Any) -> Any:
+    """Store a quotient. In an array of float32 it is taken in that type, which is far quicker."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        sides = [builder.fptrunc(side, _stored_type(array, above)) for side in arguments[3:]]
+        address = _address(context, builder, signature, arguments, flat=False)
+        builder.store(builder.fdiv(*sides), address, align=4)
+
+    return types.void(array, i, j, above, below), build
 
 
 @_intrinsic

@@ -14,6 +14,7 @@ from .covariance.block import Block
 from .covariance.diagonal import Diagonal, Identity
 from .covariance.full import Full, forget, marginals
 from .covariance.interface import ActiveSet, Covariance
+from .data.slots import SlotState
 from .forgetting import decayed_variance
 from .settings import LinearSettings
 
@@ -61,10 +62,22 @@ class DiagonalArrays:
 
     variance = Array("variance", Merge.BELIEF, class_axis=1, per_slot=True)
 
-    def __init__(self, settings: LinearSettings, state: State, prior: Prior) -> None:
-        start = 0.0 if settings.budget else prior.variance[0]
-        state.add(self, "variance", prior.variance.shape[1:], start, settings.dtype)
+    def __init__(self, settings: LinearSettings, state: SlotState, prior: Prior) -> None:
+        # Under a feature budget, a variance is 0 until its feature is let in.
+        self.starts_open = not settings.budget
+        self._state, self._start = state, prior.variance[0] * self.starts_open
+        state.add(self, "variance", prior.variance.shape[1:], dtype=settings.dtype)
         self.variance[0] = 0.0 if settings.structure == "block" else prior.intercept_variance
+        self.reset(1.0)
+
+    def reset(self, factor: float) -> None:
+        """Give all features, present and to come, this multiple of their starting variance."""
+        self._state.refill("variance", factor * self._start)
+
+    def scale(self, slots: np.ndarray, factors: np.ndarray) -> None:
+        """Multiply the variances of each of these slots by a factor of its own."""
+        by_learner = self.variance.reshape(len(self.variance), -1)
+        by_learner[slots] = by_learner.take(slots, axis=0) * factors[:, None]
 
 
 class FullArrays:
@@ -161,7 +174,7 @@ class Belief:
     def __init__(
         self,
         settings: LinearSettings,
-        state: State,
+        state: SlotState,
         packs: tuple[int, ...],
         covariance_packs: tuple[int, ...],
         variance: Any,

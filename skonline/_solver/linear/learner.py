@@ -17,17 +17,17 @@ from .covariance.interface import ActiveSet
 from .data.profile import Profile, RowSample
 from .data.reader import TileReader
 from .data.row_costs import ClassCounts, new_row_costs, weigh_rows
-from .data.rows import Segment, segments
+from .data.rows import segments
 from .data.scaler import NEVER, Scaler
-from .data.scaling import fold_gains
 from .data.slots import SlotState
 from .data.tiles import Tile, count_entries
+from .folding import Folding
 from .forgetting import Decaying, LazyDecay, decay_factor
 from .new_classes import Moves, copy_learners
 from .predict import RAW, Readout, Units, identity_readout, read_weights, score_rows
 from .settings import LossParameters
 
-_TILE_ROWS = 4096
+_TILE_ROWS = 8192
 # The number of values that one step may update: a few hundredths of a second's work.
 _STEP_WORK = 1 << 26
 # Up to this many weights in all, column j can have slot j + 1 from the start, so that sparse rows
@@ -35,6 +35,8 @@ _STEP_WORK = 1 << 26
 _DIRECT_WEIGHTS = 1 << 21
 # A longer call takes so long that there is no point in `learn_at_once`.
 _MOST_ROWS_AT_ONCE = 32
+# This many values, at least, are scored straight from the learners, with no copy of the weights.
+_FEW_VALUES = 4096
 
 # A call that changes the model, with all its arguments bound.
 Update = Callable[[], object]
@@ -63,7 +65,7 @@ class LinearLearner(Learner):
     A subclass adds the kernel that learns a tile, what happens between rounds, and the `Readout`.
     """
 
-    stored: ClassVar = ("settings", "clock", "state", "reader", "scaler")
+    stored: ClassVar = ("settings", "clock", "folding", "state", "reader", "scaler")
 
     clock: RoundClock
     tuner: Any
@@ -84,8 +86,11 @@ class LinearLearner(Learner):
             full = self.belief.full
             block_size = full.n_places - 1 if full and not settings.budget else 0
             self.scaler = Scaler(state, block_size, settings.standardises, settings.fit_intercept)
-        self._may_view = settings.slot_order == "direct" and settings.learns_in_place
-        self.reader = TileReader(state, self.scaler, self._may_view)
+        self.folding = None
+        if self.scaler and settings.may_fold:
+            self.folding = Folding(self.scaler, self.belief)
+        may_view = settings.slot_order == "direct" and settings.learns_in_place
+        self.reader = TileReader(state, self.scaler, may_view)
         self.clock = RoundClock(round_end=self._round_length(0))
         # Later passes add nothing to what is counted, so they must not decay it either.
         self._is_first_pass = True
@@ -114,16 +119,13 @@ class LinearLearner(Learner):
         if settings.structure == "full" and not settings.budget:
             return "direct"
         is_small = settings.n_features * math.prod(self.packs) <= _DIRECT_WEIGHTS
-        if not settings.needs_warm_up:
-            return "direct" if is_small else "first_seen"
-        has_block = settings.block is not None and len(settings.block)
-        may_fold = settings.like_text and settings.learns_in_place and not has_block
-        return "direct" if is_small and may_fold else "first_seen"
+        is_raw = settings.may_fold or not settings.needs_warm_up
+        return "direct" if is_small and is_raw else "first_seen"
 
-    def _first_columns(self) -> np.ndarray:
-        """Return the columns that have slots from the start, in the order of those."""
+    def _first_columns(self) -> np.ndarray | None:
+        """Return the columns that have slots from the start, in that order, or None for all."""
         if self.settings.slot_order == "direct":
-            return np.arange(self.settings.n_features)
+            return None
         return np.arange(0) if self.settings.block is None else self.settings.block
 
     def _round_length(self, rows: int) -> int:
@@ -148,30 +150,33 @@ class LinearLearner(Learner):
 
     # The units of the columns.
 
+    @property
+    def folded(self) -> Folding | None:
+        """The folding, as long as it lasts."""
+        return self.folding if self.folding and self.folding.shared_gain else None
+
+    @property
+    def _standardiser(self) -> Scaler | None:
+        """The scaler, unless rows are learnt as they are."""
+        return None if self.folded else self.scaler
+
     def set_prior(self, profile: Profile) -> None:
         """Take the columns' centres and gains from the first rows, before any is learnt."""
-        settings, scaler, diagonal = self.settings, self.scaler, self.belief.diagonal
-        if scaler:
-            slots = scaler.start(profile, not settings.budget, settings.tail_length)
-            if self._may_view and diagonal and not len(scaler.centres):
-                scaler.fold(slots, diagonal.variance)
+        if self.scaler:
+            self.scaler.start(profile, not self.settings.budget, self.settings.tail_length)
+        if self.folding and not len(profile.head):
+            self.folding.start()
 
     def unfold(self) -> None:
-        """Go over to standardised values for good, if the gains were folded into the prior.
+        """If the gains are folded, go over to standardised rows for good, with the same model."""
+        if self.scaler and (folded := self.folded):
+            slots = folded.known_slots(self._evidence())
+            self._rescale_evidence(slots, folded.gains(slots))
+            folded.unfold(slots)
+            self.scaler.schedule_review(self.clock.rows)
 
-        The model stays the same. All that is rare can then assume one prior for all features.
-        """
-        if self.scaler and self.scaler.folds and self.belief.diagonal:
-            gains = np.where(self.scaler.gains > 0, self.scaler.gains, 1.0)
-            self._rescale(gains.reshape(-1, *[1] * len(self.packs)))
-            self.scaler.folds = False
-
-    def _rescale(self, gains: np.ndarray) -> None:
-        """Change the state to suit values that are these many times as large, slot by slot."""
-        assert self.belief.diagonal is not None
-        self.belief.mean[:] /= gains
-        variance = self.belief.diagonal.variance
-        variance /= np.square(gains).reshape(-1, *[1] * (variance.ndim - 1))
+    def _rescale_evidence(self, slots: np.ndarray, gains: np.ndarray) -> None:
+        """Convert any evidence of these slots to values that are these many times as large."""
 
     def review_columns(self, sample: RowSample) -> None:
         """Give new centres and units to the columns that these rows show to need them."""
@@ -201,23 +206,27 @@ class LinearLearner(Learner):
     # Learning.
 
     def learn(self, chunk: Chunk) -> Iterator[int]:
-        clock, reader, scaler, matrix = self.clock, self.reader, self.scaler, chunk.X.matrix
+        clock, reader, matrix = self.clock, self.reader, chunk.X.matrix
         costs = new_row_costs(chunk, self._C(), self.loss_parameters.class_weight)
         first, last = clock.rows, clock.rows + len(chunk.order)
         step_rows = self._step_rows(matrix) if len(chunk.order) > 1 else 1
         reader.reserve(min(len(chunk.order), step_rows), matrix.size)
-        pieces, rows = segments(matrix, chunk.order, chunk.X.zero_free), chunk.order[:0]
+        pieces, rows = segments(matrix, chunk.order, chunk.X.floor > 0), chunk.order[:0]
         while (start := clock.rows) < last:
             self._is_first_pass = chunk.first_pass
             limit = min(last, start + step_rows)
             due = self._next_due(limit)
             while (n_wanted := min(due, limit) - clock.rows) > 0:
-                if scaler:
+                if scaler := self._standardiser:
                     self._mend_units(scaler, matrix, chunk.order[clock.rows - first :])
                     n_wanted = min(n_wanted, scaler.next_review - clock.rows)
                 if not len(rows):
                     segment, rows, sources = next(pieces)
-                n_read = self._read(segment, rows[:n_wanted], chunk.X.peak)
+                n_read = reader.read(segment, rows[:n_wanted], clock.rows, raw=not scaler)
+                if not (n_read := self._count_usual_rows(n_read, chunk.X)):
+                    reader.take()
+                    self.unfold()
+                    continue
                 totals = self._counts_before[:] = self.class_counts.totals
                 weigh_rows(costs, sources[:n_read], totals, reader.tile, reader.n_waiting)
                 rows, sources = rows[n_read:], sources[n_read:]
@@ -229,7 +238,7 @@ class LinearLearner(Learner):
             yield clock.rows - start
 
     def learn_at_once(self, chunk: Chunk) -> int:
-        clock, scaler, n_rows = self.clock, self.scaler, len(chunk.order)
+        clock, scaler, n_rows = self.clock, self._standardiser, len(chunk.order)
         stop = clock.rows + n_rows
         if n_rows > _MOST_ROWS_AT_ONCE or not self._can_learn_at_once(stop):
             return 0
@@ -237,8 +246,8 @@ class LinearLearner(Learner):
             return 0
         # Until `run`, nothing is changed that would harm the model if the rows were never learnt.
         segment, rows, sources = next(segments(chunk.X.matrix, chunk.order))
-        n_read = self._fold(self.reader.copy(segment, rows, clock.rows), chunk.X.peak)
-        if n_read:
+        n_read = self.reader.copy(segment, rows, clock.rows, raw=not scaler)
+        if n_read := self._count_usual_rows(n_read, chunk.X):
             costs = new_row_costs(chunk, self._C(), self.loss_parameters.class_weight)
             totals = self._counts_before[:] = self.class_counts.totals
             tile, self._is_first_pass = self.reader.tile, chunk.first_pass
@@ -266,19 +275,10 @@ class LinearLearner(Learner):
     def _next_due(self, limit: int) -> int:
         """Return the row at which `end_of_round` must next run, for a step that ends by `limit`."""
 
-    def _read(self, segment: Segment, rows: np.ndarray, peak: float) -> int:
-        """Read at least one of these rows into the tile, and count them. `peak` bounds |x|."""
-        while not (n_read := self._fold(self.reader.read(segment, rows, self.clock.rows), peak)):
-            self.reader.take()
-            self.unfold()
-        return n_read
-
-    def _fold(self, n_read: int, peak: float) -> int:
-        """Return how many of the rows just read can be learnt, once any new gains are folded."""
-        if not (self.scaler and self.scaler.folds and self.belief.diagonal):
-            return n_read
-        folding = self.scaler.folding(self.belief.diagonal.variance, peak)
-        return fold_gains(folding, self.reader.tile, n_read, self.clock.rows)
+    def _count_usual_rows(self, n_read: int, X: Any) -> int:
+        """Return how many of the rows just read can be learnt before the gains must be unfolded."""
+        folded = self.folded
+        return folded.count_usual_rows(self.reader.tile, n_read, X) if folded else n_read
 
     def _learns_now(self) -> bool:
         return True
@@ -340,10 +340,9 @@ class LinearLearner(Learner):
         if new.scaler and self.scaler:
             new.state.slots_for(self.state.columns)
             fill(new.scaler, export(self.scaler))
-            if self.scaler.folds and new.belief.diagonal:
-                seen = self.scaler.gains.nonzero()[0]
-                new.scaler.gains[seen] = self.scaler.gains[seen]
-                new.scaler.fold(seen, new.belief.diagonal.variance)
+            new.scaler.gains[: self.state.n_slots] = self.scaler.gains[: self.state.n_slots]
+        if new.folding and self.folded:
+            new.folding.start()
         copy_learners(self.state, new.state, moves)
         new.class_counts.totals[np.append(positions, -1)] = self.class_counts.totals
         new.class_counts.forgotten[np.append(positions, -1)] = self.class_counts.forgotten
@@ -367,10 +366,8 @@ class LinearLearner(Learner):
     @property
     def units(self) -> Units:
         """How the values that the weights are for follow from the raw columns."""
-        scaler = self.scaler
-        if scaler is None or scaler.folds:
-            return RAW
-        return Units(scaler.gains, scaler.head_slots, scaler.centres)
+        scaler = self._standardiser
+        return Units(scaler.gains, scaler.head_slots, scaler.centres) if scaler else RAW
 
     def output_weights(self, n_slots: int | None = None) -> np.ndarray:
         """Return the intercepts and the raw columns' weights, of shape (n_slots, n_outputs)."""
@@ -380,7 +377,7 @@ class LinearLearner(Learner):
 
     def scorer(self, X: Any) -> Callable[[], np.ndarray]:
         slot_of = self.state.slots.slot_of
-        if X.matrix.size <= max(self.state.n_slots, _TILE_ROWS):  # This is quicker than a copy.
+        if X.matrix.size <= max(self.state.n_slots, _FEW_VALUES):
             mean = self.belief.mean_by_learner
             scores = score_rows(X.matrix, slot_of, mean, self.readout, self.units)
             return lambda: scores

@@ -8,6 +8,7 @@ from ..state import Merge
 from .belief import Belief, by_lane, store_by_lane
 from .covariance.interface import ActiveSet
 from .data.slots import SlotState
+from .folding import Folding
 
 
 class Moves(NamedTuple):
@@ -56,12 +57,9 @@ def copy_learners(old: SlotState, new: SlotState, moves: Moves) -> None:
 
 
 def open_active_set(
-    belief: Belief, active_set: ActiveSet, learners: np.ndarray, folded_gains: np.ndarray
+    belief: Belief, active_set: ActiveSet, learners: np.ndarray, folded: Folding | None
 ) -> None:
-    """Let new learners use their members' active features, each from the prior.
-
-    `folded_gains` has the gain of each slot if those are folded into the prior, or else is empty.
-    """
+    """Let new learners use their members' active features, each from the prior."""
     slots = active_set.slot_at[learners % len(active_set.slot_at), 1:]
     if full := belief.full:
         scale = by_lane(full.scale).copy()
@@ -71,6 +69,6 @@ def open_active_set(
         variance = belief.diagonal.variance
         rows, places = np.nonzero(slots)
         prior = belief.prior.variance.ravel()[learners[rows]]
-        if len(folded_gains):
-            prior *= folded_gains[slots[rows, places]] ** 2
+        if folded:
+            prior *= folded.gains(slots[rows, places]).ravel() ** 2
         variance.reshape(len(variance), -1)[slots[rows, places], learners[rows]] = prior

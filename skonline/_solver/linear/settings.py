@@ -63,11 +63,17 @@ class LinearSettings:
 
     @property
     def learns_in_place(self) -> bool:
-        """Whether rows could be learnt where they lie in X, with no copy.
+        """Whether the options allow rows to be learnt where they lie in X, with no copy.
 
-        Lazy forgetting needs a list of just the tile's slots.
+        Lazy forgetting needs a list of just the tile's slots, and one prior for all features.
         """
         return self.half_life is None
+
+    @property
+    def may_fold(self) -> bool:
+        """Whether the gains can be folded into the prior, if no column needs a centre."""
+        has_block = self.structure == "full" or (self.block is not None and len(self.block) > 0)
+        return bool(self.like_text) and self.standardises and self.learns_in_place and not has_block
 
     @property
     def tail_length(self) -> float:

@@ -24,7 +24,7 @@ class _KeptRows(NamedTuple):
 
     matrix: Any
     peak: float
-    zero_free: bool = True
+    floor: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,7 +155,8 @@ class WarmUp(Learner):
         matrix, done = self.sample.matrix(self.settings.n_features), 0
         if self._came_dense and math.prod(matrix.shape) <= _MOST_DENSE_VALUES:
             matrix = matrix.toarray()  # This spares compiling for sparse rows as well.
-        X = _KeptRows(matrix, float(np.abs(self.sample.values).max(initial=0.0)))
+        sizes = np.abs(self.sample.values)
+        X = _KeptRows(matrix, float(sizes.max(initial=0.0)), float(sizes.min(initial=1.0)))
         labels = np.concatenate([call.labels for call in self.calls])
         weights = np.concatenate([call.weights for call in self.calls])
         for call in self.calls:

@@ -21,8 +21,9 @@ _FEWEST_RARE = 40
 # The rows of `DriftDetector.history`.
 _START, _LOSS, _CONSTANT_LOSS, _N_RARE = range(4)
 
-# The rounds of a `SkillWatch` start short, so that it can see an early change, and then cost less.
-_SHORT_ROUND, _LONG_ROUND, _ROWS_IN_SHORT_ROUNDS = 1024, 4096, 1 << 15
+# A round of a `SkillWatch` is an eighth of the stream so far, within these numbers of rows. After
+# one that has lost half the skill comes a short one, so that a change is confirmed soon.
+_ROUND_LIMITS, _SHORT_ROUND = (2048, 8192), 1024
 # It holds log-odds within this, so that one wild row cannot outweigh a round.
 _MOST_LOG_ODDS = 16.0
 
@@ -133,6 +134,12 @@ class DriftDetector:
         change = _find_change(self.history, n + 1)
         return int(self.history[_START, change]) if change else None
 
+    def is_suspect(self) -> bool:
+        """Tell whether the last round has under half the skill of all rounds."""
+        losses = self.history[_LOSS : _CONSTANT_LOSS + 1, : self.size[0]]
+        (loss, constant), (last_loss, last_constant) = losses.sum(axis=1), losses[:, -1]
+        return bool(loss < constant and 1 - last_loss / last_constant < (1 - loss / constant) / 2)
+
 
 class SkillWatch:
     """Feeds a `DriftDetector` from the histograms that a tuner keeps anyway, at no cost per row.
@@ -145,8 +152,9 @@ class SkillWatch:
         The member's histograms of negative and of positive rows, when the round began.
     n_rows : ndarray of shape (n_tasks, 2)
         The numbers of those rows.
-    marks : ndarray of shape (2,)
-        The rows of the stream at which the round began, and at which the last change did, or 0.
+    marks : ndarray of shape (3,)
+        The rows of the stream at which the round began, at which it may end, and at which the last
+        change began, or 0.
     """
 
     histograms = Array("watched_histograms", class_axis=0)
@@ -162,7 +170,7 @@ class SkillWatch:
         )
         state.add(self, "histograms", self._histograms_now.shape)
         state.add(self, "n_rows", self._n_rows_now.shape)
-        state.add(self, "marks", (2,))
+        state.add(self, "marks", (3,), fill=np.array([0, _ROUND_LIMITS[0], 0]))
         log_odds = (slope * tuner.bins.centres).clip(-_MOST_LOG_ODDS, _MOST_LOG_ODDS)
         self._log_odds = np.append(log_odds, log_odds)
         self._is_positive = np.arange(2 * len(log_odds)) >= len(log_odds)
@@ -170,16 +178,16 @@ class SkillWatch:
     @property
     def round_end(self) -> int:
         """The row from which on the round may end."""
-        start = int(self.marks[0])
-        return start + (_SHORT_ROUND if start < _ROWS_IN_SHORT_ROUNDS else _LONG_ROUND)
+        return int(self.marks[1])
 
     @property
     def last_change(self) -> int:
-        return int(self.marks[1])
+        return int(self.marks[2])
 
     def start_round(self, now: int) -> None:
         self.histograms[:], self.n_rows[:] = self._histograms_now, self._n_rows_now
-        self.marks[0] = now
+        shortest, longest = _ROUND_LIMITS
+        self.marks[0], self.marks[1] = now, now + min(max(now // 8, shortest), longest)
 
     def decay(self, factor: float) -> None:
         """Follow the tuner's decay."""
@@ -198,7 +206,9 @@ class SkillWatch:
         loss, constant_loss = (sum(part) / n_rows for part in zip(*by_task, strict=True))
         commonest = max(counts[0] if len(counts) == 1 else [n for _, n in counts])
         if (change := self.detector.add(start, loss, constant_loss, n_rows - commonest)) is None:
+            if self.detector.is_suspect():
+                self.marks[1] = now + _SHORT_ROUND
             return False
-        self.marks[1] = change
+        self.marks[2] = change
         self.detector.clear()
         return True

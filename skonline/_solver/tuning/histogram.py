@@ -105,9 +105,10 @@ def record(
             side = np.uint64(labels[row] == positive_class[task])
             tallies[task, side, 0] += 1.0
             tallies[task, side, 1] += weight * weight
-            for member in range(n_members):
-                depth = load_one(scores, row, task * n_lanes + member)
-                histograms[task, side, member, np.uint32(n_bins - 1 - np.int32(depth))] += weight
+            counts, first = histograms[task, side], task * n_lanes
+            for member in range(np.uint64(n_members)):
+                depth = np.int64(load_one(scores, row, first + np.int64(member)))
+                counts[member, np.uint64(n_bins - 1 - depth)] += weight
 
 
 @kernel

@@ -89,7 +89,7 @@ def learn_classes(
     for row in range(len(scores)):
         label, cost, age = tile.labels[row], tile.costs[row], n_before + row
         for pack in range(n_packs):
-            store(scratch.products, 0, pack, dot(mean, pack, tile, row))
+            store(scratch.products, 0, pack, dot(mean, pack, tile, row, False))
         margin = 1.0 / (n_classes - 1)
         if form.relative:
             margin = 1.0 - load_one(scratch.products, 0, label)

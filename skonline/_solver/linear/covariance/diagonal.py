@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import inlined
-from ...jit.simd import Lanes, load, load_one, store, store_one
-from ..data.tiles import Index, Tile, entries, lead_in, look_ahead, slot_in
+from ...jit.simd import Lanes, load, load_one, store_one, store_ratio
+from ..data.tiles import Index, Tile, dot, entries, slot_in
 from .interface import (
     Coordinate,
     Move,
@@ -30,12 +30,7 @@ class Diagonal(NamedTuple):
 
 @margin_variance.register(Diagonal)
 def _margin_variance(diagonal: Diagonal, pack: int, tile: Tile, row: int) -> Lanes:
-    total, lead = load(diagonal.variance, 0, pack), lead_in(tile, row)
-    for k in entries(tile, row):
-        look_ahead(diagonal.variance, pack, tile, k + lead)
-        x = tile.values[k]
-        total += load(diagonal.variance, slot_in(tile, k), pack) * (x * x)
-    return total
+    return dot(diagonal.variance, pack, tile, row, True)
 
 
 @inlined
@@ -44,7 +39,7 @@ def _update_slot(
 ) -> None:
     variance = load(diagonal.variance, slot, pack)
     move_slot(move, slot, variance * x)
-    store(diagonal.variance, slot, pack, variance / (1.0 + curvature * (variance * x * x)))
+    store_ratio(diagonal.variance, slot, pack, variance, 1.0 + curvature * (variance * x * x))
 
 
 @update.register(Diagonal)

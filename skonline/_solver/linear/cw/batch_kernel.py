@@ -166,7 +166,7 @@ def learn_batch(
     batch, dual, n_lanes = workspace.batch, workspace.dual, width(mean)
     for pack in range(mean.shape[1]):
         for row in range(n_rows):
-            store(trace.scores, row, pack, dot(mean, pack, tile, row))
+            store(trace.scores, row, pack, dot(mean, pack, tile, row, False))
 
         for learner in range(pack * n_lanes, (pack + 1) * n_lanes):
             for row in range(n_rows):

@@ -21,7 +21,7 @@ from ..losses import HINGES, Loss
 from ..new_classes import Moves, open_active_set
 from ..predict import RAW, Readout
 from ..selection.budget import FeatureBudget
-from ..selection.evidence import gather_evidence
+from ..selection.evidence import Evidence, gather_evidence
 from ..settings import LinearSettings
 from ..warm_up import WarmUp
 from .batch_kernel import Workspace, learn_batch, new_batch, new_dual
@@ -119,8 +119,9 @@ class CWLearner(LinearLearner):
         self.budget = None
         if size := settings.budget:
             centred = self.belief.full is not None and settings.fit_intercept
+            is_text = settings.standardises and bool(settings.like_text)
             shape = size, settings.n_blocks, settings.n_costs, settings.feature_groups
-            self.budget = FeatureBudget(state, self.belief, centred, *shape)
+            self.budget = FeatureBudget(state, self.belief, centred, *shape, is_text)
         self.tuner = ThresholdTuner(tuning, state, tasks, settings.n_costs) if tuning else None
         self.watch = None
         if self.tuner and settings.standardises:  # With the papers' prior, nothing is added.
@@ -159,7 +160,7 @@ class CWLearner(LinearLearner):
             return "grouped"
         return super()._choose_slot_order(settings)
 
-    def _first_columns(self) -> np.ndarray:
+    def _first_columns(self) -> np.ndarray | None:
         if self.settings.slot_order == "grouped":
             return np.argsort(np.asarray(self.settings.feature_groups), kind="stable")
         return super()._first_columns()
@@ -182,19 +183,19 @@ class CWLearner(LinearLearner):
 
     # The units of the columns.
 
-    @property
-    def _folded_gains(self) -> np.ndarray:
-        return self.scaler.gains if self.scaler and self.scaler.folds else RAW.gains
-
-    def _rescale(self, gains: np.ndarray) -> None:
-        super()._rescale(gains)
+    def _rescale_evidence(self, slots: np.ndarray, gains: np.ndarray) -> None:
         if self.budget:
-            sums = self.budget.evidence.reshape(len(gains), -1)
-            sums *= gains.reshape(-1, 1)
-            sums[:, self.budget.powers_of_x == 2] *= gains.reshape(-1, 1)
+            sums = self.budget.evidence.reshape(self.state.capacity, -1)
+            sums[slots] *= gains.reshape(-1, 1) ** self.budget.powers_of_x
+
+    def _evidence_view(self, budget: FeatureBudget) -> Evidence:
+        if self.scaler and (folded := self.folded):
+            return budget.view(self.scaler.gains, folded.shared_gain)
+        return budget.view(RAW.gains, 0.0)
 
     def review_columns(self, sample: RowSample) -> None:
-        if self.mixed is not None and self.belief.full and self.clock.rows <= YOUNG_ROWS:
+        is_young_table = self.clock.rows <= YOUNG_ROWS and not self.settings.like_text
+        if is_young_table and self.mixed is not None and self.belief.full:
             self.belief.full.widen(EARLY_WIDENING)
         super().review_columns(sample)
 
@@ -244,7 +245,7 @@ class CWLearner(LinearLearner):
         if self.settings.solver == "batch":
             updates = [partial(learn_batch, *arguments, self._workspace(used, n_rows))]
         if budget:
-            evidence = budget.view(self._folded_gains)
+            evidence = self._evidence_view(budget)
             updates.append(partial(gather_evidence, evidence, tile, n_rows, trace))
         if tuner:
             updates += tuner.recording(
@@ -290,14 +291,17 @@ class CWLearner(LinearLearner):
         self.belief.discount(factor, self.state.n_slots)
         if self.budget:
             self.budget.evidence[: self.state.n_slots] *= factor
+            self.budget.open_sieve()
         self._decay_scores(factor)
 
     def select(self, fill: bool = False) -> None:
         """Swap features in and out of the budget or, with `fill`, fill its empty places."""
         assert self.budget is not None
-        budget, gains = self.budget, self._folded_gains
-        if fill:
-            budget.touch(gains.nonzero()[0] if len(gains) else np.arange(self.state.n_slots))
+        budget, folded = self.budget, self.folded
+        if fill and folded and not budget.grouped:  # Even columns that never occur may have slots.
+            budget.touch(folded.known_slots(budget.evidence))
+        elif fill:
+            budget.touch(np.arange(self.state.n_slots))
         if self.lazy_decay:
             if fill or self.settings.feature_groups is not None:
                 self._apply_decay(np.arange(self.state.n_slots, dtype=np.uint32))
@@ -305,7 +309,7 @@ class CWLearner(LinearLearner):
                 self._apply_decay(np.append(budget.slot_at, budget.touched_slots))
         # An easy stream soon stops touching features, perhaps before the budget is filled.
         young = self.clock.rows < _SHORT_ROUNDS * self.settings.batch_size
-        budget.select(budget.view(gains), fill, rank_again=young and budget.has_room())
+        budget.select(self._evidence_view(budget), fill, rank_again=young and budget.has_room())
 
     def _decay(self, factor: float) -> None:
         super()._decay(factor)
@@ -350,8 +354,10 @@ class CWLearner(LinearLearner):
                 new.budget.evidence.reshape(len(mean), -1)[:, mirrored] *= -1
         # No row so far was of a new class.
         mean[0, added] = -1.0 if self.settings.fit_intercept else 0.0
+        if new.budget:
+            new.budget.open_sieve()
         if new.active_set:
-            open_active_set(new.belief, new.active_set, added, new._folded_gains)
+            open_active_set(new.belief, new.active_set, added, new.folded)
         if new.tuner and self.tuner:
             new.tuner.inherit(self.tuner, positions)
         if new.watch:  # The skill on more classes is another measure, so its record starts again.

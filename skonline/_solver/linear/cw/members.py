@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...jit.simd import Lanes, any_lane, load, pack_shape, where
+from ...jit.simd import Lanes, any_lane, exp, load, pack_shape, splat, where
 from ...state import aligned
 from ...tuning.threshold import TuningSettings
 from ..covariance.interface import Covariance, inflate
@@ -111,8 +111,12 @@ def _class_share(loss: Mixed, positive_class: int, positive: bool) -> float:
 @gate.register(Mixed)
 def _gate(loss: Mixed, margin: Lanes, cost: Lanes, share: float) -> Lanes:
     # A logistic step is never 0, so a row is skipped once it is easy for all members.
-    easy = -np.inf if loss.like_text else math.log(10.0 / (1.0 - share)) / SLOPE
-    is_hard = any_lane(margin < where(load(loss.members, _IS_LOGISTIC, 0) > 0.0, easy, 1.0))
+    # For a logistic one, that is when its odds on the label reach 10 / (1 − share).
+    # Comparing odds spares a call for a logarithm.
+    ease = splat(loss.members, 1.0)
+    if not loss.like_text:
+        ease = exp(SLOPE * margin) * (0.1 - 0.1 * share)
+    is_hard = any_lane(where(load(loss.members, _IS_LOGISTIC, 0) > 0.0, ease, margin) < 1.0)
     return cost * (1.0 if is_hard else 0.0)
 
 

@@ -65,7 +65,7 @@ def learn_rows(
         for pack in range(mean.shape[1]):
             positive = tile.labels[row] == members.positive[pack]
             sign = 1.0 if positive else -1.0
-            score = dot(mean, pack, tile, row)
+            score = dot(mean, pack, tile, row, False)
             share = class_share(loss, members.positive[pack], positive)
             cost = tile.costs[row] * load(members.costs, positive, pack)
             cost = gate(loss, sign * score, cost, share)

@@ -19,6 +19,7 @@ _HEAD_SIZE = 64
 WORD_RANGE = 16.0
 # A distance is negligible beside one that is this many times as large.
 _FAR_LARGER = 8.0
+_MOST_FOR_MEDIAN = 8192
 
 
 class RowSample(NamedTuple):
@@ -91,9 +92,10 @@ def _sparse_sample(X: Any, rows: np.ndarray) -> RowSample:
 
 
 def median(values: np.ndarray, if_empty: float) -> float:
-    """Return the middle value, or the upper of the two middle ones."""
+    """Return the middle value, or the upper of two. Of very many, an even sample stands in."""
+    values = values[:: 1 + len(values) // _MOST_FOR_MEDIAN]
     middle = len(values) // 2
-    return float(np.partition(values, middle)[middle]) if len(values) else if_empty
+    return float(np.sort(values)[middle]) if len(values) else if_empty
 
 
 class Spread(NamedTuple):
@@ -156,6 +158,9 @@ class Profile(NamedTuple):
         Whether most non-zeros are in columns that are seldom non-zero.
     head : ndarray of shape (n_head,)
         The columns of the head, the most common first.
+    common_words, word_sizes : ndarray of shape (n_common_words,)
+        In text, the columns that would make up the head, if all are mere words such as "the", and
+        the median of each. They stay in the tail, as they need no centre.
     """
 
     sample: RowSample
@@ -164,6 +169,8 @@ class Profile(NamedTuple):
     positions: np.ndarray
     like_text: bool
     head: np.ndarray
+    common_words: np.ndarray
+    word_sizes: np.ndarray
 
 
 def _count_columns(listed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -179,12 +186,14 @@ def _count_columns(listed: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarr
     return columns, counts, table.take(listed)
 
 
-def _are_words(sample: RowSample, columns: np.ndarray) -> bool:
-    """Tell whether columns that nearly every text has are mere words, such as "the"."""
-    cells, typical = sample.cells(np.sort(columns)), median(np.abs(sample.values[::16]), 1.0)
-    centres, units, _ = spread_of(cells)
+def _word_sizes(sample: RowSample, columns: np.ndarray) -> np.ndarray:
+    """Return the medians of these ascending columns if all are like words, and else nothing."""
+    cells, typical = sample.cells(columns), median(np.abs(sample.values[::16]), 1.0)
+    centres = np.sort(cells)[:, sample.n_rows // 2]
+    units = np.sort(np.abs(cells - centres[:, None]))[:, sample.n_rows // 2]
     is_in_range = (centres < typical * WORD_RANGE) & (centres > typical / WORD_RANGE)
-    return bool((cells >= 0).all() and (is_in_range & ~is_nearly_constant(centres, units)).all())
+    are_words = cells.min() >= 0 and (is_in_range & ~is_nearly_constant(centres, units)).all()
+    return centres if are_words else centres[:0]
 
 
 def is_nearly_constant(centres: np.ndarray, units: np.ndarray) -> np.ndarray:
@@ -198,8 +207,9 @@ def profile_of(sample: RowSample) -> Profile:
     common = common[np.argsort(-counts[common], kind="stable")]
     head = common[: max(np.count_nonzero(counts[common] >= sample.n_rows / 2), _HEAD_SIZE)]
     like_text = bool(counts[head].sum() < len(sample.values) / 2)
-    if like_text:
-        head = head[counts[head] >= _NEARLY_ALWAYS * sample.n_rows]
-        if len(head) and _are_words(sample, columns[head]):
-            head = head[:0]
-    return Profile(sample, columns, counts, positions, like_text, columns[head])
+    words, sizes = columns[:0], np.empty(0)
+    if like_text and len(head := head[counts[head] >= _NEARLY_ALWAYS * sample.n_rows]):
+        sizes = _word_sizes(sample, candidates := np.sort(columns[head]))
+        if len(sizes):
+            words, head = candidates, head[:0]
+    return Profile(sample, columns, counts, positions, like_text, columns[head], words, sizes)

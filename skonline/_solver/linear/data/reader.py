@@ -12,7 +12,7 @@ from .slots import Slots, SlotState
 from .tiles import Tile, count_entries, new_buffer, read_only
 
 # A copied tile should stay in cache. A view need only end in time for Ctrl-C.
-_COPIED_ENTRIES, _VIEWED_ENTRIES = 1 << 16, 1 << 18
+_COPIED_ENTRIES, _VIEWED_ENTRIES = 3 << 15, 1 << 21
 # The most memory to reserve for a call's columns before it is known how many of them are new.
 _EAGER_BYTES = 1 << 25
 
@@ -91,27 +91,26 @@ class TileReader:
                 state.reserve(wanted)
         self._grow(n_rows, min(n_values, _COPIED_ENTRIES))
 
-    @property
-    def _is_raw(self) -> bool:
-        return self._scaler is None or self._scaler.folds
+    def read(self, segment: Segment, rows: np.ndarray, n_before: int, raw: bool) -> int:
+        """Put as many of these rows as fit after the waiting ones, at least one, and count them.
 
-    def read(self, segment: Segment, rows: np.ndarray, n_before: int) -> int:
-        """Put as many of these rows as fit after the waiting ones, at least one, and count them."""
-        if self._may_view and self._is_raw and type(segment) is Csr and segment.zero_free:
+        Unless they are wanted `raw`, the scaler standardises them.
+        """
+        if raw and self._may_view and type(segment) is Csr and segment.zero_free:
             slots = segment.columns.view(np.uint32)
             self.tile = Tile(*self._buffer[:3], slots, segment.values, 1, *self._buffer[6:])
             return point_at_rows(segment.starts, rows, self.tile)
-        while not (n_read := self.copy(segment, rows, n_before)):
+        while not (n_read := self.copy(segment, rows, n_before, raw)):
             length = segment.length_of(int(rows[0]))
             self.state.reserve(self.state.n_slots + length)
             length += len(self._scaler.centres) if self._scaler else 0
             self._grow(self.n_waiting + 1, count_entries(self._buffer, self.n_waiting) + length)
         return n_read
 
-    def copy(self, segment: Segment, rows: np.ndarray, n_before: int) -> int:
+    def copy(self, segment: Segment, rows: np.ndarray, n_before: int, raw: bool) -> int:
         """Like `read`, but it neither views X nor makes room, so it may read no row."""
         slots, buffer, first = self.state.slots, self._buffer, self.n_waiting
-        if self._scaler is None or self._scaler.folds:
+        if raw or self._scaler is None:
             return copy_rows(segment, rows, slots, buffer, first)
         return copy_scaled_rows(segment, rows, slots, self._scaler.scaling, buffer, first, n_before)
 

@@ -83,16 +83,18 @@ def weigh_rows(
     source: RowCosts, rows: np.ndarray, counts: np.ndarray, tile: Tile, first: int
 ) -> None:
     """Give the tile's rows from `first` on their labels and costs, and add them to `counts`."""
-    n_classes = len(counts) - 1
+    n_classes, total = len(counts) - 1, counts[-1]
     for k in range(len(rows)):
-        label = source.labels[rows[k]]
-        weight = source.weights[rows[k]] if len(source.weights) else 1.0
+        row, at = np.uint64(rows[k]), np.uint64(first + k)
+        label = np.uint64(source.labels[row])
+        weight = source.weights[row] if len(source.weights) else 1.0
         new_weight = weight if source.first_pass else 0.0
         counts[label] += new_weight
-        counts[n_classes] += new_weight
+        total += new_weight
         if source.scheme == _FIXED:
             class_weight = source.class_weights[label]
         else:
-            class_weight = _class_weight(source.scheme, counts[label], counts[n_classes], n_classes)
-        tile.labels[first + k], tile.new_weights[first + k] = label, new_weight
-        tile.costs[first + k] = min(source.C * class_weight * weight, _LARGEST_COST)
+            class_weight = _class_weight(source.scheme, counts[label], total, n_classes)
+        tile.labels[at], tile.new_weights[at] = label, new_weight
+        tile.costs[at] = min(source.C * class_weight * weight, _LARGEST_COST)
+    counts[n_classes] = total

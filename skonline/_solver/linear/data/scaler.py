@@ -18,12 +18,9 @@ from .profile import (
 from .scaling import (
     IN_HEAD,
     LARGEST_GAIN,
-    LEAST_REACH,
-    NOT_LOOKED_UP,
-    Folding,
+    UNKNOWN,
     Scaling,
     TailRule,
-    can_fold,
 )
 from .slots import SlotState
 
@@ -39,6 +36,9 @@ _MOST_PRIORS = 16
 # The z of a jump under its new gain. It is more than a unit's 0.5, as a scaler gives the first
 # real value of a column a larger score than the later ones.
 _Z_OF_JUMP = 2.0
+# The z of the median of a word that nearly every text has. It is far above a rare word's, in case
+# the column is a measurement after all.
+_Z_OF_COMMON_WORD = 0.25
 # A row number that no stream reaches.
 NEVER = 1 << 62
 
@@ -63,11 +63,9 @@ class Scaler:
         The slot of a jump that has yet to be dealt with, or 0, and the jump's size.
     head_slots, centres : ndarray of shape (n_head,)
         The slots of the head's columns, and their centres.
-    folds : bool
-        Whether the gains are folded into the prior, so that the learner works on raw values.
     """
 
-    stored: ClassVar = ("head", "tail", "folds", "last_review", "next_review", "sample")
+    stored: ClassVar = ("head", "tail", "last_review", "next_review", "sample")
 
     gains = Array("gains", Merge.COPY, per_slot=True)
     reaches = Array("reaches", Merge.COPY, per_slot=True)
@@ -85,9 +83,8 @@ class Scaler:
         state.add(self, "jump", (2,))
         self.state, self._block_size, self._standardises = state, block_size, standardises
         self._centred = centred and standardises
-        self.tail, self.folds, self.sample = TailRule(), False, NO_ROWS
+        self.tail, self.sample = TailRule(), NO_ROWS
         self.last_review, self.next_review = 0, _SHORTEST_WAIT if self._centred else NEVER
-        self._folding: Folding | None = None
         self._set_head(state.columns[:block_size], np.zeros(block_size))
 
     def _set_head(self, columns: np.ndarray, centres: np.ndarray) -> None:
@@ -106,12 +103,11 @@ class Scaler:
     def head(self, head: dict[str, np.ndarray]) -> None:
         self._set_head(head["columns"], head["centres"])
 
-    # What the kernels take.
-
     @property
     def scaling(self) -> Scaling:
         if self._scaling is None or self._scaling.gains is not self.gains:
-            tail_gains = np.where(self.gains > 0, self.gains, NOT_LOOKED_UP)
+            tail_gains = np.where(self.gains > 0, self.gains, UNKNOWN)
+            head_gains = tail_gains[self.head_slots]
             tail_gains[self.head_slots] = IN_HEAD
             self._scaling = Scaling(
                 self.gains,
@@ -122,6 +118,7 @@ class Scaler:
                 self._head_columns,
                 self.head_slots,
                 self.centres,
+                head_gains,
                 len(self.centres) - self._block_size,
                 self.tail,
                 self._standardises,
@@ -129,31 +126,22 @@ class Scaler:
             )
         return self._scaling
 
-    def folding(self, variance: np.ndarray, peak: float) -> Folding:
-        """Prepare for rows whose |x| is at most `peak`. `variance` is the diagonal's lane array."""
-        if self._folding is None or self._folding.peak < peak:
-            peak *= 1.25  # The margin spares most later calls this pass over all columns.
-            is_settled = (self.gains > 0) & (self.gains <= LEAST_REACH / max(peak, 1e-100))
-            by_learner = variance.reshape(len(variance), -1)
-            self._folding = Folding(self.gains, by_learner, is_settled, peak, self.tail)
-        return self._folding
-
     # The first rows.
 
-    def start(self, profile: Profile, shrinks_outside: bool, tail_length: float) -> np.ndarray:
-        """Set the centres and gains of the columns in the first rows, and return the tail's slots.
+    def start(self, profile: Profile, shrinks_outside: bool, tail_length: float) -> None:
+        """Set the centres and gains of the columns in the first rows.
 
         With `shrinks_outside`, many head columns outside the block get narrower priors. A
         diagonal covariance needs that, as it cannot see that they tell the same.
         """
         if not self._standardises or not profile.sample.n_rows:
-            return np.empty(0, np.uint32)
+            return
         in_tail = np.ones(len(profile.columns), np.bool_)
         if self._block_size or len(profile.head):
             columns = np.union1d(self.state.columns[: self._block_size], profile.head)
             self._start_head(profile.sample.cells(columns), columns, shrinks_outside)
             in_tail = ~np.isin(profile.columns, columns, assume_unique=True)
-        return self._start_tail(profile, in_tail, tail_length)
+        self._start_tail(profile, in_tail, tail_length)
 
     def _start_head(self, cells: np.ndarray, columns: np.ndarray, shrinks_outside: bool) -> None:
         centres, units, is_doubtful = spread_of(cells, self._centred)
@@ -164,7 +152,7 @@ class Scaler:
             gains[outside] *= min(1.0, math.sqrt(_MOST_PRIORS / outside.sum()))
         self.gains[slots], self.is_doubtful[slots] = gains, is_doubtful
 
-    def _start_tail(self, profile: Profile, in_tail: np.ndarray, length: float) -> np.ndarray:
+    def _start_tail(self, profile: Profile, in_tail: np.ndarray, length: float) -> None:
         """Give the tail gains by which a typical row's part in it has this Euclidean length."""
         sample, counts, positions = profile.sample, profile.counts, profile.positions
         sizes, trust = np.abs(sample.values), WORD_RANGE if profile.like_text else 1.0
@@ -179,7 +167,7 @@ class Scaler:
         starts = (sample.lengths.cumsum() - sample.lengths)[sample.lengths > 0]
         by_row = np.add.reduceat(squares, starts)
         typical_square = median(by_row[by_row > 0], (1 + math.log(sample.n_rows)) ** 2)
-        self.tail = TailRule(typical, trust, length / math.sqrt(typical_square))
+        self.tail = TailRule(typical, profile.like_text, length / math.sqrt(typical_square))
 
         tail = in_tail.nonzero()[0]
         if self.state.n_slots <= self.state.n_features:
@@ -189,16 +177,9 @@ class Scaler:
         self.gains[slots] = gains[tail] * self.tail.factor
         if not profile.like_text:
             self.is_doubtful[slots] = first_sizes[tail] < 1
+        if len(words := profile.common_words):
+            self.gains[self.state.slots.slot_of[words]] = _Z_OF_COMMON_WORD / profile.word_sizes
         self._scaling = None
-        return slots
-
-    def fold(self, slots: np.ndarray, variance: np.ndarray) -> None:
-        """Fold the gains of these slots into the diagonal's lane array, and later ones as well."""
-        gains = self.gains[slots]
-        if len(slots) and can_fold(gains):
-            by_learner = variance.reshape(len(variance), -1)
-            by_learner[slots] = by_learner[slots[0]] * np.square(gains)[:, None]
-            self.folds = True
 
     # Later changes of a unit.
 
@@ -236,7 +217,7 @@ class Scaler:
         dense = sample.dense_columns()
         centres, units, is_doubtful = spread_of(sample.cells(dense))
         slots = self.state.slots_for(dense)
-        if self.tail.trust == 1:
+        if not self.tail.like_text:
             # A scaler's drift never brings a column back to 0, and real variation is no drift.
             last_row = sample.columns[len(sample.columns) - sample.lengths[-1] :]
             in_last_row = self.state.slots.slot_of[last_row]

@@ -1,9 +1,7 @@
-"""The kernels that standardise rows: z = (x − centre) · gain, with a centre only in the head.
+"""The kernel that standardises rows: z = (x − centre) · gain, with a centre only in the head.
 
 A prior variance of 1 on the weight of z is a prior variance of gain² on the weight of x. So the
 prior can come from the data, and the result is still a linear model of the raw columns.
-`copy_scaled_rows` takes the first view, and writes z into a tile. `fold_gains` takes the second,
-which needs no copy of X.
 
 Two kinds of cell are far larger than their column's unit:
 
@@ -21,7 +19,7 @@ import numpy as np
 from ...jit import inlined, kernel
 from .rows import Segment, column_at, span, value_at
 from .slots import Slots
-from .tiles import Index, Tile, entries, slot_in
+from .tiles import Index, Tile
 
 # A cell is wild if its |z| is beyond its column's *reach*, and is then clipped to an eighth of the
 # reach. The reach is at least this, which is 64 units of a head column.
@@ -35,21 +33,22 @@ _MOST_DOUBLINGS = 100.0
 LARGEST_STANDARD_SCORE = 512.0
 # This keeps the product of a gain with any x, and with any weight, finite.
 LARGEST_GAIN = 1e150
-# Within this factor of 1, a gain's square can be folded into a variance of 32 bits.
-_FOLDED_RANGE = 1e9
-# Marks in `Scaling.tail_gains`. A cell's product with them tells what to do with it, in few tests.
-IN_HEAD, NOT_LOOKED_UP = 0.0, np.inf
+# In text, a word that the first rows lack is taken to occur once in this many rows.
+_ROWS_PER_RARE_WORD = 2048
+# A value below this share of the typical one is no word's.
+LEAST_WORD = 1 / 1024
+# These stand in for gains. A cell's product with them tells what to do with it, in few tests.
+IN_HEAD, UNKNOWN = 0.0, np.inf
 
 
 class TailRule(NamedTuple):
-    """How a column of the tail gets its gain from its first value.
+    """How a column of the tail gets its gain, if it was not in the first rows.
 
-    Its unit is `typical`, the tail's median |x|, but held within a factor `trust` of that first
-    value. All gains are multiplied by `factor`.
+    `typical` is the tail's median |x|. `factor` multiplies all its gains.
     """
 
     typical: float = 1.0
-    trust: float = 1.0
+    like_text: bool = False
     factor: float = 1.0
 
 
@@ -61,9 +60,9 @@ class Scaling(NamedTuple):
     gains, reaches, is_doubtful, jump
         As in `Scaler`.
     tail_gains : ndarray of shape (max_slots,)
-        A copy of each gain, or else `IN_HEAD` or `NOT_LOOKED_UP`.
-    head, head_slots, centres : ndarray of shape (n_head,)
-        The head's columns, slots and centres. Those of the covariance's block come last.
+        A copy of each gain, or else `IN_HEAD` or `UNKNOWN`.
+    head, head_slots, centres, head_gains : ndarray of shape (n_head,)
+        The head's columns, slots, centres, and gains or `UNKNOWN`. The block's come last.
     n_outside_block : int
         The number of head columns that are not in the block.
     tail : TailRule
@@ -82,6 +81,7 @@ class Scaling(NamedTuple):
     head: np.ndarray
     head_slots: np.ndarray
     centres: np.ndarray
+    head_gains: np.ndarray
     n_outside_block: int
     tail: TailRule
     standardises: bool
@@ -89,11 +89,19 @@ class Scaling(NamedTuple):
 
 
 @inlined
+def word_gain(tail: TailRule) -> float:
+    """Return the gain that the words share which were not in the first rows."""
+    return (1.0 + math.log(_ROWS_PER_RARE_WORD)) / tail.typical * tail.factor
+
+
+@inlined
 def _first_gain(tail: TailRule, size: float, now: int) -> float:
     """Return the gain of a tail column whose first value has this size, at row `now`."""
-    # As in TF-IDF, the rarer a column is, the wider is its prior.
-    unit = min(max(tail.typical, size / tail.trust), size * tail.trust)
-    return min((1.0 + math.log(now)) / unit, LARGEST_GAIN) * tail.factor
+    gain = word_gain(tail)
+    if not (tail.like_text and size >= LEAST_WORD * tail.typical and size * gain <= LEAST_REACH):
+        # As in TF-IDF, the rarer a column is, the wider is its prior.
+        gain = (1.0 + math.log(now)) / size * tail.factor
+    return gain if gain < LARGEST_GAIN else LARGEST_GAIN
 
 
 @inlined
@@ -109,7 +117,7 @@ def _unusual_z(
             scaling.gains[slot] = min(0.5 / abs(distance), LARGEST_GAIN)
         else:
             scaling.gains[slot] = _first_gain(scaling.tail, abs(x), now)
-        scaling.is_doubtful[slot] = abs(x) < 1 and scaling.tail.trust == 1
+        scaling.is_doubtful[slot] = abs(x) < 1 and not scaling.tail.like_text
     z = distance * scaling.gains[slot]
     if abs(z) <= LEAST_REACH:
         return z
@@ -133,20 +141,32 @@ def _append_head(
     scaling: Scaling, segment: Segment, start: Index, stop: Index, buffer: Tile, row: int, now: int
 ) -> None:
     """Add the head's z to a row of the buffer, and mark where the block begins."""
-    entry = split = buffer.stops[row]
-    k, n_head = np.uint64(0), np.uint64(len(scaling.head))
-    while k < n_head:
-        x, slot = value_at(segment, start, stop, scaling.head[k]), scaling.head_slots[k]
-        distance, gain = x - scaling.centres[k], scaling.gains[slot]
-        z = distance * gain
-        if abs(z) > LEAST_REACH or (gain == 0 and distance != 0):
-            z = _unusual_z(scaling, slot, x, distance, True, now)
-        # A zero is written and then overwritten: a branch on it would be unpredictable.
-        buffer.slots[entry], buffer.values[entry] = slot, z
-        entry += np.uint64(z != 0)
-        k += np.uint64(1)
-        split = entry if k == np.uint64(scaling.n_outside_block) else split
-    buffer.splits[row], buffer.stops[row] = split, entry
+    entry, k, n_head = buffer.stops[row], np.uint64(0), np.uint64(len(scaling.head))
+    end = np.uint64(scaling.n_outside_block)
+    while True:
+        # The usual cells have a loop of their own, small enough to stay in registers.
+        while k < end:
+            distance = value_at(segment, start, stop, scaling.head[k]) - scaling.centres[k]
+            z = distance * scaling.head_gains[k]
+            if abs(z) > LEAST_REACH:
+                break
+            # A zero is written and then overwritten: a branch on it would be unpredictable.
+            buffer.slots[entry], buffer.values[entry] = scaling.head_slots[k], z
+            entry += np.uint64(abs(z) > 0)  # A distance of 0 gives 0 or NaN.
+            k += np.uint64(1)
+        if k < end:
+            x, slot = value_at(segment, start, stop, scaling.head[k]), scaling.head_slots[k]
+            z = _unusual_z(scaling, slot, x, x - scaling.centres[k], True, now)
+            scaling.head_gains[k] = scaling.gains[slot]
+            buffer.slots[entry], buffer.values[entry] = slot, z
+            entry, k = entry + np.uint64(z != 0), k + np.uint64(1)
+            continue
+        if end == np.uint64(scaling.n_outside_block):
+            buffer.splits[row] = entry
+        if end == n_head:
+            buffer.stops[row] = entry
+            return
+        end = n_head
 
 
 @inlined
@@ -215,56 +235,3 @@ def copy_scaled_rows(
         entry = buffer.stops[first + n_read]
         n_read += 1
     return n_read
-
-
-class Folding(NamedTuple):
-    """The arrays of a `Scaler` whose gains are folded into the prior.
-
-    Attributes
-    ----------
-    gains : ndarray of shape (n_slots,)
-        The gain of each slot, or 0 if its column has not been seen.
-    variance : ndarray of shape (n_slots, n_learners)
-        The diagonal covariances. A slot's row is multiplied by gain² when its column is first seen.
-    is_settled : ndarray of shape (n_slots,)
-        Whether a slot has a gain, under which no value up to `peak` is wild.
-    peak : float
-        A bound on the |x| of the rows to come.
-    tail : TailRule
-        How new columns get their gains.
-    """
-
-    gains: np.ndarray
-    variance: np.ndarray
-    is_settled: np.ndarray
-    peak: float
-    tail: TailRule
-
-
-def can_fold(gains: np.ndarray) -> bool:
-    return bool(((gains > 1 / _FOLDED_RANGE) & (gains < _FOLDED_RANGE)).all())
-
-
-@kernel
-def fold_gains(folding: Folding, tile: Tile, n_rows: int, n_before: int) -> int:
-    """Set the prior of each new column in a tile of raw rows, and count the rows that are ready.
-
-    It stops before a row that has to be standardised after all, as it has a wild cell.
-    """
-    for row in range(n_rows):
-        for k in entries(tile, row):
-            slot = slot_in(tile, k)
-            if folding.is_settled[slot]:
-                continue
-            size, gain = abs(tile.values[k]), folding.gains[slot]
-            if gain == 0:
-                gain = _first_gain(folding.tail, size, n_before + row + 1)
-                if not 1 / _FOLDED_RANGE < gain < _FOLDED_RANGE:
-                    return row
-                folding.gains[slot] = gain
-                for learner in range(folding.variance.shape[1]):
-                    folding.variance[slot, learner] *= gain * gain
-            if size * gain > LEAST_REACH:
-                return row
-            folding.is_settled[slot] = folding.peak * gain <= LEAST_REACH
-    return n_rows

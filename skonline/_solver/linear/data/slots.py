@@ -5,7 +5,7 @@ that occur. Slot 0 is the intercept.
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,22 +32,32 @@ class Slots(NamedTuple):
     n_used: np.ndarray
 
 
+def _fill_rows(array: np.ndarray, row: Any) -> None:
+    """Do ``array[:] = row`` by doubling, which is many times quicker for short rows."""
+    array[:1], n_done = row, 1
+    while n_done < len(array):
+        array[n_done : 2 * n_done] = array[: min(n_done, len(array) - n_done)]
+        n_done *= 2
+
+
 class SlotState(State):
     """A state in which the arrays with a row for each slot grow as columns get their slots.
 
-    The `columns` that it is built with get the first slots, in their order.
+    The `columns` that it is built with get the first slots, in their order. None stands for all.
     """
 
     stored = ("arrays", "slot_arrays")
 
-    def __init__(self, n_features: int, columns: np.ndarray) -> None:
+    def __init__(self, n_features: int, columns: np.ndarray | None) -> None:
         super().__init__()
-        self.n_features, self._n_given = n_features, len(columns)
-        self.capacity = min(n_features + 1, len(columns) + _FIRST_SLOTS)
+        n_given = n_features if columns is None else len(columns)
+        self.n_features, self._n_given = n_features, n_given
+        self.capacity = min(n_features + 1, n_given + _FIRST_SLOTS)
         slot_of, column_of = np.zeros(n_features, np.uint32), np.zeros(self.capacity, np.uint32)
-        slot_of[columns] = np.arange(1, len(columns) + 1, dtype=np.uint32)
-        column_of[1 : len(columns) + 1] = columns
-        self.slots = Slots(slot_of, column_of, np.array([len(columns) + 1], np.int64))
+        given = np.arange(1, n_given + 1, dtype=np.uint32)
+        slot_of[slice(None) if columns is None else columns] = given
+        column_of[1 : n_given + 1] = given - 1 if columns is None else columns
+        self.slots = Slots(slot_of, column_of, np.array([n_given + 1], np.int64))
 
     def _shape(self, declared: Array, shape: tuple[int, ...]) -> tuple[int, ...]:
         return (self.capacity, *shape) if declared.per_slot else shape
@@ -71,9 +81,11 @@ class SlotState(State):
             return
         capacity, used = min(max(n_slots, 2 * self.capacity), self.n_features + 1), self.n_slots
 
-        def grow(array: np.ndarray, fill: object) -> np.ndarray:
-            grown = aligned((capacity, *array.shape[1:]), fill, array.dtype)
+        def grow(array: np.ndarray, fill: Any) -> np.ndarray:
+            grown = aligned((capacity, *array.shape[1:]), dtype=array.dtype)
             grown[:used] = array[:used]
+            if np.any(fill):
+                _fill_rows(grown[used:], fill)
             return grown
 
         names = self.names(per_slot=True)
@@ -82,6 +94,12 @@ class SlotState(State):
         for name, array in zip(names, arrays, strict=True):
             setattr(self.entries[name].part, self.entries[name].attribute, array)
         self.capacity = capacity
+
+    def refill(self, name: str, fill: Any) -> None:
+        """Set an array's rows from slot 1 on, and those of all slots to come, to a new value."""
+        if np.any(fill) or np.any(self.entries[name].fill):
+            _fill_rows(self[name][1:], fill)
+        self.entries[name] = self.entries[name]._replace(fill=np.asarray(fill, self[name].dtype))
 
     def slots_for(self, columns: np.ndarray) -> np.ndarray:
         """Return the slots of distinct columns, giving one to each column that has none."""

@@ -15,6 +15,8 @@ from .rows import canonical
 
 # A NumPy integer in compiled code. Unsigned ones spare each access the test for a negative index.
 Index = Any
+# An array of at most this many slots stays in cache, so nothing is gained by fetching it ahead.
+_SLOTS_IN_CACHE = 1024
 
 
 class Tile(NamedTuple):
@@ -99,21 +101,24 @@ def look_ahead(array: np.ndarray, pack: int, tile: Tile, k: Index) -> None:
 
 
 @inlined
-def _term(mean: np.ndarray, pack: int, tile: Tile, k: Index, lead: Index) -> Lanes:
-    look_ahead(mean, pack, tile, k + lead)
-    return load(mean, slot_in(tile, k), pack) * tile.values[k]
+def _term(array: np.ndarray, pack: int, tile: Tile, k: Index, lead: Index, squared: bool) -> Lanes:
+    if lead:
+        look_ahead(array, pack, tile, k + lead)
+    x = tile.values[k]
+    return load(array, slot_in(tile, k), pack) * (x * x if squared else x)
 
 
 @inlined
-def dot(mean: np.ndarray, pack: int, tile: Tile, row: int) -> Lanes:
-    """Return the score μᵀx of a row, for each learner of a pack."""
+def dot(array: np.ndarray, pack: int, tile: Tile, row: int, squared: bool) -> Lanes:
+    """Return Σⱼ aⱼxⱼ, or Σⱼ aⱼxⱼ² if `squared`, for a row and one pack of a lane array by slot."""
     # There are two running sums, so that an addition need not wait for the one before.
-    even, odd = load(mean, 0, pack), splat(mean, 0.0)
-    k, stop, lead = tile.starts[row], tile.stops[row], lead_in(tile, row)
+    even, odd = load(array, 0, pack), splat(array, 0.0)
+    k, stop = tile.starts[row], tile.stops[row]
+    lead = lead_in(tile, row) if len(array) > _SLOTS_IN_CACHE else np.uint64(0)
     while k + np.uint64(1) < stop:
-        even += _term(mean, pack, tile, k, lead)
-        odd += _term(mean, pack, tile, k + np.uint64(1), lead)
+        even += _term(array, pack, tile, k, lead, squared)
+        odd += _term(array, pack, tile, k + np.uint64(1), lead, squared)
         k += np.uint64(2)
     if k < stop:
-        even += _term(mean, pack, tile, k, lead)
+        even += _term(array, pack, tile, k, lead, squared)
     return even + odd

@@ -13,7 +13,10 @@ from ..covariance.interface import ActiveSet
 from ..data.slots import SlotState
 from ..data.tiles import Tile, entries, new_buffer, read_only, slot_in
 from .evidence import Evidence
-from .swaps import Selection, appraise, draw_shortlist, swap
+from .swaps import Selection, swap_features
+
+# A round seldom lowers the gain that a newcomer needs by half, so features below that go unranked.
+_SIEVE_SHARE = 0.5
 
 
 @kernel
@@ -46,6 +49,7 @@ class FeatureBudget:
     evidence = Array("evidence", Merge.SUM, class_axis=1, per_slot=True)
     place_of = Array("place_of", Merge.COPY, per_slot=True, dtype=np.uint32)
     slot_at = Array("slot_at", dtype=np.uint32)
+    sieve = Array("sieve")
     touched = Array("touched", per_slot=True, dtype=np.uint32)
     n_touched = Array("n_touched", dtype=np.int64)
     is_touched = Array("is_touched", per_slot=True, dtype=np.bool_)
@@ -61,14 +65,19 @@ class FeatureBudget:
         n_blocks: int,
         n_members: int,
         groups: np.ndarray | None,
+        is_text: bool,
     ) -> None:
         self.belief, self.centred = belief, centred
         self.size, self.quota, self.n_members = size, -(-size // n_blocks), n_members
         self.n_packs, *lanes = belief.mean.shape[1:]
         self.grouped = groups is not None
         n_lanes = math.prod(pack_shape(n_members))
+        # Text has so many features that the time goes into fetching their sums, and ranking them.
+        dtype = np.float32 if is_text and not centred else np.float64
+        self._sifts = is_text and self.n_packs == 1 and not (centred or self.grouped)
 
-        state.add(self, "evidence", ((3 if centred else 2) * self.n_packs, *lanes))
+        state.add(self, "evidence", ((3 if centred else 2) * self.n_packs, *lanes), dtype=dtype)
+        state.add(self, "sieve", (1, *pack_shape(n_members)), fill=-1.0)
         state.add(self, "place_of", (n_lanes,))
         state.add(self, "slot_at", (n_lanes, size + 1))
         # It has room to spare, as `gather_evidence` writes one item beyond the end of the list.
@@ -85,6 +94,7 @@ class FeatureBudget:
         self._saliency = np.empty((self.n_members, self.size + 1))
         self._bar = aligned((1, *pack_shape(self.n_members)), fill=np.inf)
         self._active = new_heap(self.size)
+        self._prior_precision = 1.0 / belief.prior.variance
         self._reserve_shortlist(64)
         self._marks = np.zeros(0, np.bool_)
         self._reserve_tile(0, 1024)
@@ -112,13 +122,15 @@ class FeatureBudget:
         n_learners = self.belief.mean[0].size
         return np.repeat([1, 2, 1], n_learners)[: self.evidence[0].size]
 
-    def view(self, folded_gains: np.ndarray) -> Evidence:
+    def view(self, gains: np.ndarray, shared_gain: float) -> Evidence:
         return Evidence(
             self.evidence,
-            self.belief.prior.variance,
-            folded_gains,
+            self._prior_precision,
+            gains,
+            shared_gain,
             self.n_packs,
             self.centred,
+            self.sieve,
             self.touched.reshape(-1),
             self.n_touched,
             self.is_touched,
@@ -136,6 +148,10 @@ class FeatureBudget:
             self._reserve_tile(len(tile.labels), 2 * len(self._buffer.values))
         return Tile(*self._narrowed[:6], tile.labels, tile.costs, tile.new_weights)
 
+    def open_sieve(self) -> None:
+        """List every feature with new evidence in the next round, as the bars may have fallen."""
+        self.sieve[:] = -1.0
+
     def touch(self, slots: np.ndarray) -> None:
         """Have the next selection rank the features of these slots, and no others."""
         firsts = slots[self.group_offset[slots] == 0]
@@ -143,10 +159,7 @@ class FeatureBudget:
         self.n_touched[0] = len(firsts)
 
     def select(self, evidence: Evidence, fill: bool, rank_again: bool) -> None:
-        """Swap one round's share of features; or, with `fill`, only fill every empty place.
-
-        With `rank_again`, the features ranked now count as touched in the next round too.
-        """
+        """Swap one round's share of features; or, with `fill`, only fill every empty place."""
         active_set, mean = self.active_set, self.belief.mean
         covariance = self.belief.covariance(active_set)
         if self.n_touched[0] > len(self._shortlist):
@@ -162,12 +175,10 @@ class FeatureBudget:
             self._candidates,
             self._active,
         )
-        appraise(selection, evidence, covariance, mean)
-        if fill:  # Any feature that was seen will do, even if nothing speaks for it yet.
-            self._bar[self._bar == 0] = -1.0
-        if n_shortlisted := draw_shortlist(selection, evidence, rank_again):
-            quota = self.size if fill else self.quota
-            swap(selection, evidence, covariance, mean, n_shortlisted, quota, not fill)
+        quota = self.size if fill else self.quota
+        swap_features(selection, evidence, covariance, mean, quota, fill, rank_again)
+        if self._sifts:
+            np.multiply(self._bar, _SIEVE_SHARE, out=self.sieve)
 
     def has_room(self) -> bool:
         return not self.slot_at[: self.n_members, 1:].all()

@@ -14,10 +14,13 @@ from ...jit import inlined, kernel
 from ...jit.simd import Lanes, any_lane, lane, load, load_one, splat, store, store_one, where, width
 from ..cw.row_kernel import Trace
 from ..data.tiles import Index, Tile, entries, lead_in, look_ahead, slot_in
+from ..folding import gain_at
 
 GRADIENT, HESSIAN, MOMENT = range(3)
 # Below this share of hⱼ, what centring leaves of it is rounding error.
 _RESOLUTION = 1e-13
+# This keeps sums of 32 bits finite, whatever the costs.
+_LARGEST_CURVATURE = 1e12
 
 
 class Evidence(NamedTuple):
@@ -28,10 +31,12 @@ class Evidence(NamedTuple):
     sums : lane array of shape (max_slots, n_sums · n_packs, 8)
         The packs of s, then those of h and, if `centred`, those of Σ c·x. The intercept's x is 1,
         so slot 0 holds the totals Σ α·y and Σ c.
-    prior_variance : lane array of shape (1, n_packs, 8)
-        The prior variance of a weight on standardised values.
-    folded_gains : ndarray of shape (max_slots,) or (0,)
-        The columns' gains, if those are folded into the prior.
+    prior_precision : lane array of shape (1, n_packs, 8)
+        The prior precision of a weight on standardised values.
+    gains, shared_gain : ndarray of shape (max_slots,), float
+        The gains that are folded into the prior, as in `Folding`. Without any, the latter is 0.
+    sieve : lane array of shape (1, n_member_packs, 8)
+        A feature is listed only if s²/h, which bounds its gain, exceeds this for some member.
     touched : ndarray of shape (2 · max_slots,)
         The slots with new evidence in this round. A group is listed by its first slot.
     n_touched : ndarray of shape (1,)
@@ -43,10 +48,12 @@ class Evidence(NamedTuple):
     """
 
     sums: np.ndarray
-    prior_variance: np.ndarray
-    folded_gains: np.ndarray
+    prior_precision: np.ndarray
+    gains: np.ndarray
+    shared_gain: float
     n_packs: int
     centred: bool
+    sieve: np.ndarray
     touched: np.ndarray
     n_touched: np.ndarray
     is_touched: np.ndarray
@@ -57,52 +64,58 @@ class Evidence(NamedTuple):
 @inlined
 def _add(
     evidence: Evidence, slot: Index, pack: int, x: float, step: Lanes, curvature: Lanes
-) -> None:
+) -> Any:
+    """Add one value to a feature's sums, and return the new s and h."""
     sums, n_packs = evidence.sums, evidence.n_packs
-    hessian, moment = HESSIAN * n_packs + pack, MOMENT * n_packs + pack
-    store(sums, slot, pack, load(sums, slot, pack) + step * x)
-    store(sums, slot, hessian, load(sums, slot, hessian) + curvature * (x * x))
+    gradient = load(sums, slot, pack) + step * x
+    hessian = load(sums, slot, HESSIAN * n_packs + pack) + curvature * (x * x)
+    store(sums, slot, pack, gradient)
+    store(sums, slot, HESSIAN * n_packs + pack, hessian)
     if evidence.centred:
+        moment = MOMENT * n_packs + pack
         store(sums, slot, moment, load(sums, slot, moment) + curvature * x)
+    return gradient, hessian
 
 
 @kernel
 def gather_evidence(evidence: Evidence, tile: Tile, n_rows: int, trace: Trace) -> None:
-    """Add the rows that were learnt from to the sums, and list the features that they have."""
+    """Add the rows that were learnt from to the sums, and list the features worth ranking."""
     n_touched, grouped = np.uint64(evidence.n_touched[0]), evidence.grouped
+    sieve = load(evidence.sieve, 0, 0)
     for row in range(n_rows):
-        learnt, lead = False, lead_in(tile, row)
+        lead = lead_in(tile, row)
         for pack in range(evidence.n_packs):
             curvature, step = load(trace.curvatures, row, pack), load(trace.steps, row, pack)
             if not any_lane(curvature > 0.0):
                 continue
-            learnt = True
+            if evidence.sums.itemsize < 8:
+                curvature = where(curvature < _LARGEST_CURVATURE, curvature, _LARGEST_CURVATURE)
             _add(evidence, np.uint64(0), pack, 1.0, step, curvature)
             for k in entries(tile, row):
                 look_ahead(evidence.sums, pack, tile, k + lead)
-                look_ahead(evidence.sums, HESSIAN * evidence.n_packs + pack, tile, k + lead)
-                _add(evidence, slot_in(tile, k), pack, tile.values[k], step, curvature)
-        if learnt:
-            for k in entries(tile, row):
+                if evidence.sums.itemsize == 8:  # Else one line of the cache has both sums.
+                    look_ahead(evidence.sums, HESSIAN * evidence.n_packs + pack, tile, k + lead)
                 slot = slot_in(tile, k)
+                gradient, hessian = _add(evidence, slot, pack, tile.values[k], step, curvature)
+                # The slot is written in any case: a branch would be unpredictable.
                 first = slot - evidence.group_offset[slot] if grouped else slot
-                evidence.touched[n_touched] = first
-                n_touched += np.uint64(not evidence.is_touched[first])
-                evidence.is_touched[first] = True
+                passes = any_lane(gradient * gradient > sieve * hessian)
+                was_listed = evidence.is_touched[first]
+                evidence.touched[n_touched], evidence.is_touched[first] = first, passes | was_listed
+                n_touched += np.uint64(passes & (not was_listed))
     evidence.n_touched[0] = n_touched
 
 
 @inlined
 def _prior_scale(evidence: Evidence, slot: Index) -> float:
-    """Return the factor by which a slot's prior variance differs from the usual one."""
-    if len(evidence.folded_gains):
-        return evidence.folded_gains[slot] * evidence.folded_gains[slot]
-    return 1.0
+    """Return the factor by which a slot's prior precision differs from the usual one."""
+    gain = gain_at(evidence.gains, evidence.shared_gain, slot) if evidence.shared_gain else 1.0
+    return 1.0 / (gain * gain)
 
 
 @inlined
 def posterior(evidence: Evidence, slot: Index, pack: int) -> Any:
-    """Return a feature's gradient s, the variance 1/(1 + h) of its weight, and its centre x̄."""
+    """Return a feature's gradient s, the precision 1 + h of its weight, and its centre x̄."""
     sums, n_packs = evidence.sums, evidence.n_packs
     gradient, hessian = load(sums, slot, pack), load(sums, slot, HESSIAN * n_packs + pack)
     centre = splat(sums, 0.0)
@@ -113,30 +126,24 @@ def posterior(evidence: Evidence, slot: Index, pack: int) -> Any:
         gradient = gradient - centre * load(sums, 0, pack)
         centred, floor = hessian - centre * moment, _RESOLUTION * hessian
         hessian = where(centred > floor, centred, floor)
-    prior = load(evidence.prior_variance, 0, pack) * _prior_scale(evidence, slot)
-    return gradient, prior / (1.0 + prior * hessian), centre
-
-
-@inlined
-def gain(evidence: Evidence, slot: Index, pack: int) -> Lanes:
-    gradient, variance, _ = posterior(evidence, slot, pack)
-    return gradient * variance * gradient
+    prior = load(evidence.prior_precision, 0, pack) * _prior_scale(evidence, slot)
+    return gradient, prior + hessian, centre
 
 
 @inlined
 def belief(evidence: Evidence, slot: int, learner: int) -> Any:
     """Return the mean and the variance at which a newcomer's weight starts, and its centre."""
-    pack, k = divmod(learner, width(evidence.sums))
-    gradient, variance, centre = posterior(evidence, slot, pack)
-    return lane(gradient * variance, k), lane(variance, k), lane(centre, k)
+    pack, k = learner // width(evidence.sums), learner % width(evidence.sums)
+    gradient, precision, centre = posterior(evidence, slot, pack)
+    return lane(gradient, k) / lane(precision, k), 1.0 / lane(precision, k), lane(centre, k)
 
 
 @inlined
 def remember(evidence: Evidence, slot: int, learner: int, weight: float, variance: float) -> None:
     """Set a leaving feature's sums so that it can return with this weight and variance."""
     sums, stride = evidence.sums, evidence.n_packs * width(evidence.sums)
-    prior = load_one(evidence.prior_variance, 0, learner) * _prior_scale(evidence, slot)
-    gradient, hessian = weight / variance, max(1.0 / variance - 1.0 / prior, 0.0)
+    prior = load_one(evidence.prior_precision, 0, learner) * _prior_scale(evidence, slot)
+    gradient, hessian = weight / variance, max(1.0 / variance - prior, 0.0)
     if evidence.centred:
         centre = belief(evidence, slot, learner)[2]
         gradient += centre * load_one(sums, 0, learner)

@@ -23,7 +23,7 @@ from ...jit.simd import (
     width,
 )
 from ..covariance.interface import ActiveSet, Coordinate, Covariance, admit, evict, variance_at
-from .evidence import GRADIENT, HESSIAN, Evidence, belief, gain, remember
+from .evidence import GRADIENT, HESSIAN, Evidence, belief, posterior, remember
 
 
 class Selection(NamedTuple):
@@ -56,56 +56,60 @@ class Selection(NamedTuple):
     active: Heap
 
 
-@kernel
-def appraise(
-    selection: Selection, evidence: Evidence, covariance: Covariance, mean: np.ndarray
+@inlined
+def _appraise(
+    selection: Selection, evidence: Evidence, covariance: Covariance, mean: np.ndarray, fill: bool
 ) -> None:
     """Set each active group's saliency μⱼ²/Σⱼⱼ, and the gain that a newcomer must exceed."""
     active_set, n_learners = selection.active_set, mean.shape[1] * width(mean)
     for member in range(selection.n_members):
         bar = np.inf
         for place in range(1, active_set.slot_at.shape[1]):
-            first = active_set.slot_at[member, place]
-            selection.saliency[member, place] = -1.0
-            if first == 0:
-                bar = 0.0
-            elif evidence.group_offset[first] == 0:
-                saliency, size = 0.0, selection.group_size[first]
-                for slot in range(first, first + size):
-                    for learner in range(member, n_learners, len(active_set.slot_at)):
-                        at = Coordinate(slot, np.int64(active_set.place_of[slot, member]), learner)
-                        weight = load_one(mean, slot, learner)
-                        saliency += weight / variance_at(covariance, at) * weight / size
-                selection.saliency[member, place] = saliency
-                bar = min(bar, saliency)
+            first, saliency = np.uint64(active_set.slot_at[member, place]), -1.0
+            if first == 0:  # To fill a place, any feature will do, even if nothing speaks for it.
+                bar = -1.0 if fill else 0.0
+            elif not evidence.grouped or evidence.group_offset[first] == 0:
+                saliency, size = 0.0, selection.group_size[first] if evidence.grouped else 1
+                slot, learner = np.int64(first), member
+                while slot < np.int64(first) + size:
+                    own = place if slot == first else active_set.place_of[slot, member]
+                    variance = variance_at(covariance, Coordinate(slot, own, learner))
+                    weight = load_one(mean, slot, learner)
+                    saliency += weight / (variance * size) * weight
+                    learner += len(active_set.slot_at)
+                    if learner >= n_learners:
+                        slot, learner = slot + 1, member
+                bar = saliency if saliency < bar else bar
+            selection.saliency[member, place] = saliency
         store_one(selection.bar, 0, member, bar)
 
 
-@kernel
-def draw_shortlist(selection: Selection, evidence: Evidence, rank_again: bool) -> int:
+@inlined
+def _draw_shortlist(selection: Selection, evidence: Evidence, rank_again: bool) -> int:
     """Shortlist the touched groups that could enter some member's set, and count them."""
     count, n_member_packs = 0, selection.gains.shape[1]
-    n_touched = evidence.n_touched[0]
-    # Then a gain is one term, and most features can be turned away without the loops below.
-    is_plain = evidence.n_packs == 1 and not evidence.grouped
-    for k in range(n_touched):
-        later = evidence.touched[min(k + LOOKAHEAD, n_touched - 1)]
-        prefetch(evidence.sums, later, GRADIENT)
-        prefetch(evidence.sums, later, HESSIAN * evidence.n_packs)
-        first = np.int64(evidence.touched[k])
+    k, n_touched = np.uint64(0), np.uint64(evidence.n_touched[0])
+    is_one_term = evidence.n_packs == 1 and not evidence.grouped
+    while k < n_touched:
+        first, k = evidence.touched[k], k + np.uint64(1)
         evidence.is_touched[first] = rank_again
-        if is_plain and not any_lane(gain(evidence, first, 0) > load(selection.bar, 0, 0)):
-            continue
+        if is_one_term:  # Then most features can be turned away without the loops below.
+            if k + np.uint64(LOOKAHEAD) < n_touched:
+                later = evidence.touched[k + np.uint64(LOOKAHEAD)]
+                prefetch(evidence.sums, later, GRADIENT)
+                prefetch(evidence.sums, later, HESSIAN)
+            gradient, precision, _ = posterior(evidence, first, 0)
+            if not any_lane(gradient * gradient > load(selection.bar, 0, 0) * precision):
+                continue
         size, wanted = selection.group_size[first], False
         for member_pack in range(n_member_packs):
-            total = splat(evidence.sums, 0.0)
-            pack = member_pack
+            total, pack = splat(evidence.sums, 0.0), member_pack
             while pack < evidence.n_packs:
-                for slot in range(first, first + size):
-                    total += gain(evidence, slot, pack)
+                for column in range(size):
+                    gradient, precision, _ = posterior(evidence, np.uint32(first + column), pack)
+                    total += gradient / precision * gradient
                 pack += n_member_packs
-            if size > 1:
-                total = total / size
+            total = total / size
             store(selection.gains, count, member_pack, total)
             wanted |= any_lane(total > load(selection.bar, 0, member_pack))
         if wanted and first != 0:
@@ -164,16 +168,22 @@ def _evict_group(
 
 
 @kernel
-def swap(
+def swap_features(
     selection: Selection,
     evidence: Evidence,
     covariance: Covariance,
     mean: np.ndarray,
-    n_shortlisted: int,
     quota: int,
-    may_evict: bool,
+    fill: bool,
+    rank_again: bool,
 ) -> None:
-    """Let about `quota` columns into each member's set, the best first."""
+    """Let about `quota` columns into each member's set, the best first.
+
+    With `fill`, they go only into empty places. With `rank_again`, the features that are ranked now
+    stay listed for the next round.
+    """
+    _appraise(selection, evidence, covariance, mean, fill)
+    n_shortlisted = _draw_shortlist(selection, evidence, rank_again)
     active_set, candidates, active = selection.active_set, selection.candidates, selection.active
     for member in range(selection.n_members):
         n_candidates, bar = 0, load_one(selection.bar, 0, member)
@@ -185,7 +195,7 @@ def swap(
         for place in range(1, active_set.slot_at.shape[1] if n_candidates else 0):
             first, saliency = active_set.slot_at[member, place], selection.saliency[member, place]
             n_free += first == 0
-            if may_evict and saliency >= 0:
+            if not fill and saliency >= 0:
                 n_active = push(active, n_active, -saliency, first)
 
         n_admitted, next_free = 0, 1
