@@ -27,7 +27,7 @@ from .new_classes import Moves, copy_learners
 from .predict import RAW, Readout, Units, identity_readout, read_weights, score_rows
 from .settings import LossParameters
 
-_TILE_ROWS = 8192
+_TILE_ROWS = 4096
 # The number of values that one step may update: a few hundredths of a second's work.
 _STEP_WORK = 1 << 26
 # Up to this many weights in all, column j can have slot j + 1 from the start, so that sparse rows

@@ -12,7 +12,7 @@ from .slots import Slots, SlotState
 from .tiles import Tile, count_entries, new_buffer, read_only
 
 # A copied tile should stay in cache. A view need only end in time for Ctrl-C.
-_COPIED_ENTRIES, _VIEWED_ENTRIES = 3 << 15, 1 << 21
+_COPIED_ENTRIES, _VIEWED_ENTRIES = 1 << 16, 1 << 20
 # The most memory to reserve for a call's columns before it is known how many of them are new.
 _EAGER_BYTES = 1 << 25
 
