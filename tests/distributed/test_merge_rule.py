@@ -164,8 +164,9 @@ def test_one_shard_of_word_counts_goes_on_as_sequential_learning_does():
     model.partial_fit(X[600:], y[600:])
     found, wanted = learner_of(model), learner_of(expected)
     wanted.unfold()
+    columns = wanted.state["gains"][wanted.state.slots.slot_of] > 0  # those learnt from
     for name in "gains", "mean", "variance":
-        values = (each.state[name][each.state.slots.slot_of] for each in (found, wanted))
+        values = (each.state[name][each.state.slots.slot_of[columns]] for each in (found, wanted))
         assert_allclose(*values, rtol=1e-3, atol=1e-4, err_msg=name)
 
 

@@ -1,4 +1,6 @@
-"""`half_life` on streams that change, and on ones that do not."""
+"""Streams that change, with a `half_life` and without one."""
+
+import pickle
 
 import numpy as np
 import pytest
@@ -65,3 +67,38 @@ def test_copa_follows_classes_that_trade_places(covariance):
     before = balanced_accuracy_score(y_new, model.predict(X_new))
     model.partial_fit(X, (y + 1) % 3)
     assert balanced_accuracy_score((y_new + 1) % 3, model.predict(X_new)) > before - 0.02 > 0.85
+
+
+def shifted_stream(n_rows, n_classes, shift, seed):
+    """Return rows in which each rare class stands out in one column, which `shift` chooses."""
+    random = np.random.default_rng(seed)
+    y = random.choice(n_classes, n_rows, p=[1 - 0.04 * (n_classes - 1)] + [0.04] * (n_classes - 1))
+    X = random.normal(size=(n_rows, 10))
+    X[y > 0, (y[y > 0] + shift) % 10] += 3
+    return X, y
+
+
+@pytest.mark.parametrize(("n_classes", "max_features"), [(2, None), (2, 3), (4, None)])
+def test_the_default_relearns_after_a_late_change(n_classes, max_features):
+    old, fresh = (AdaptiveCostClassifier(max_features=max_features) for _ in range(2))
+    classes = np.arange(n_classes)
+    old.partial_fit(*shifted_stream(300_000, n_classes, 0, seed=0), classes)
+    assert old._model().last_change == 0
+    later = shifted_stream(30_000, n_classes, 5, seed=1)
+    X_test, y_test = shifted_stream(20_000, n_classes, 5, seed=2)
+    found, best = (
+        f1_score(y_test, model.partial_fit(*later, classes).predict(X_test), average="macro")
+        for model in (old, fresh)
+    )
+    assert found > best - 0.02
+    assert abs(old._model().last_change - 300_000) < 10_000
+
+
+def test_a_change_is_seen_alike_in_any_chunks_and_after_pickling():
+    parts = shifted_stream(40_000, 2, 0, seed=0), shifted_stream(12_000, 2, 5, seed=1)
+    X, y = map(np.concatenate, zip(*parts, strict=True))
+    whole, chunked = AdaptiveCostClassifier().partial_fit(X, y, [0, 1]), AdaptiveCostClassifier()
+    for rows in np.array_split(np.arange(len(y)), 37):
+        chunked = pickle.loads(pickle.dumps(chunked.partial_fit(X[rows], y[rows], [0, 1])))
+    assert chunked._model().last_change == whole._model().last_change > 0
+    np.testing.assert_allclose(chunked.coef_, whole.coef_, atol=1e-9)

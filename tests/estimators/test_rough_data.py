@@ -7,6 +7,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.metrics import average_precision_score, f1_score
+from sklearn.preprocessing import StandardScaler
 
 from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
 
@@ -143,3 +144,42 @@ def test_auto_members_are_settled_at_the_first_fit():
         model.set_params(members="mixed").partial_fit(X, y)
     with pytest.raises(ValueError, match="members='mixed' needs n_costs=8"):
         AdaptiveCostClassifier(members="mixed", n_costs=3).fit(X, y)
+
+
+@pytest.mark.parametrize("chunk_size", [100, 1000])
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[-2:]], ids=repr)
+def test_a_scaler_that_learns_costs_little(estimator, chunk_size):
+    random = np.random.default_rng(0)
+    flags = random.random((15_000, 60)) < np.geomspace(0.2, 0.001, 60)
+    X = np.c_[random.normal(size=(len(flags), 4)), flags]
+    y = random.logistic(size=len(X)) < 3 * X[:, 0] + 2 * X[:, 1] + 2 * X[:, 4] - 5
+
+    def prequential_f1(scaler):
+        model, predicted = clone(estimator), []
+        for rows in np.split(np.arange(len(y)), len(y) // chunk_size):
+            if rows[0]:
+                predicted.append(model.predict(scaler.transform(X[rows])))
+            model.partial_fit(scaler.partial_fit(X[rows]).transform(X[rows]), y[rows], [0, 1])
+        return f1_score(y[chunk_size:], np.concatenate(predicted))
+
+    bare = prequential_f1(StandardScaler(with_mean=False, with_std=False))
+    assert prequential_f1(StandardScaler()) > bare - 0.02
+
+
+def word_counts():
+    random = np.random.default_rng(0)
+    words = 20 + (3000 ** random.random((N_ROWS, 30))).astype(int)
+    rows = np.arange(N_ROWS).repeat(30)
+    X = sparse.csr_array((np.ones(words.size), (rows, words.ravel())), (N_ROWS, 3020))
+    return X, np.cos(words).sum(axis=1) > 5
+
+
+@pytest.mark.parametrize("odd_value", [1e6, 1e-12])
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], ESTIMATORS[2], *ESTIMATORS[-2:]], ids=repr)
+def test_text_goes_on_unharmed_after_a_value_that_is_no_word(estimator, odd_value):
+    X, y = word_counts()
+    odd = X + sparse.csr_array(([odd_value], ([5000], [3])), X.shape)
+    found = scores(estimator, odd, y)
+    np.testing.assert_allclose(scores(estimator, odd, y, [300, 4999, 5000, 5001]), found, atol=1e-9)
+    expected = average_precision_score(y[N_LEARNT:], scores(estimator, X, y))
+    assert average_precision_score(y[N_LEARNT:], found) == pytest.approx(expected, abs=0.005)

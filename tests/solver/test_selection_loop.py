@@ -99,7 +99,7 @@ def test_each_member_has_its_own_set(covariance, solver, n_costs, n_classes, opt
         batch_size=16,
         **options,
     )
-    model.set_params(n_costs=n_costs, shuffle=False).fit(X, y, weights)
+    model.set_params(n_costs=n_costs, threshold=0.0, shuffle=False).fit(X, y, weights)
     members = learn_with_budget(model, X, y, weights, model.costs_)
     assert_same(member_weights(model), [member.weights for member in members])
     assert len({frozenset(member.places) for member in members}) > 1

@@ -33,8 +33,8 @@ _MOST_DOUBLINGS = 100.0
 LARGEST_STANDARD_SCORE = 512.0
 # This keeps the product of a gain with any x, and with any weight, finite.
 LARGEST_GAIN = 1e150
-# In text, a word that the first rows lack is taken to occur once in this many rows.
-_ROWS_PER_RARE_WORD = 2048
+# In text, a word that the first rows lack is taken to be as rare as the rarest one in them.
+_ROWS_PER_RARE_WORD = 256
 # A value below this share of the typical one is no word's.
 LEAST_WORD = 1 / 1024
 # These stand in for gains. A cell's product with them tells what to do with it, in few tests.
