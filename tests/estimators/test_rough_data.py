@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.metrics import average_precision_score, f1_score
+from sklearn.metrics import average_precision_score, balanced_accuracy_score, f1_score
 from sklearn.preprocessing import StandardScaler
 
 from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
@@ -154,16 +154,19 @@ def test_a_scaler_that_learns_costs_little(estimator, chunk_size):
     X = np.c_[random.normal(size=(len(flags), 4)), flags]
     y = random.logistic(size=len(X)) < 3 * X[:, 0] + 2 * X[:, 1] + 2 * X[:, 4] - 5
 
-    def prequential_f1(scaler):
+    # COPA aims at even recalls, and its F1 swings with the slightest move of its offsets.
+    metric = balanced_accuracy_score if isinstance(estimator, COPAClassifier) else f1_score
+
+    def prequential_score(scaler):
         model, predicted = clone(estimator), []
         for rows in np.split(np.arange(len(y)), len(y) // chunk_size):
             if rows[0]:
                 predicted.append(model.predict(scaler.transform(X[rows])))
             model.partial_fit(scaler.partial_fit(X[rows]).transform(X[rows]), y[rows], [0, 1])
-        return f1_score(y[chunk_size:], np.concatenate(predicted))
+        return metric(y[chunk_size:], np.concatenate(predicted))
 
-    bare = prequential_f1(StandardScaler(with_mean=False, with_std=False))
-    assert prequential_f1(StandardScaler()) > bare - 0.02
+    bare = prequential_score(StandardScaler(with_mean=False, with_std=False))
+    assert prequential_score(StandardScaler()) > bare - 0.02
 
 
 def word_counts():
