@@ -36,7 +36,7 @@ TABLE_TASKS = (
     "satimage_binary:damp grey soil",
 )
 FEWEST_ROWS = 20
-# What the ensemble's defaults were in the first release, and the paper's members and prior.
+# The paper's members and prior.
 UNIT_PRIOR = {"prior": "unit", "members": "costs"}
 
 

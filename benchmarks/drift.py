@@ -17,7 +17,6 @@ N_ROWS = 100_000
 SETTINGS: dict[str, dict[str, Any]] = {
     "default": {},
     "unit prior": UNIT_PRIOR,
-    "half_life=10000": {"half_life": 10_000},
     "half_life=3000": {"half_life": 3000},
 }
 

@@ -53,7 +53,7 @@ def speed(folder: Path) -> None:
         "TableEncoder": (TableEncoder, frame, frame[:1].to_dict("records")),
     }
     best = {name: np.full(2, np.inf) for name in entrants}
-    for _ in range(5):  # They take turns, so they share any disturbance.
+    for _ in range(3):  # They take turns, so they share any disturbance.
         for name, (make, X, event) in entrants.items():
             chunks = [X[start : start + TABLE_CHUNK] for start in range(0, len(X), TABLE_CHUNK)]
             model = make_stream_pipeline(make(), Sink())
@@ -87,8 +87,8 @@ def as_strings(X, words: np.ndarray) -> np.ndarray:
     return np.array(texts, object)
 
 
-def stream_f1(model, X, y, seed: int) -> float:
-    X, X_test, y, y_test = split(X, y, seed)
+def stream_f1(model, X, y) -> float:
+    X, X_test, y, y_test = split(X, y, seed=0)
     for start in range(0, len(y), TEXT_CHUNK):
         rows = slice(start, start + TEXT_CHUNK)
         model.partial_fit(X[rows], y[rows], classes=[0, 1])
@@ -102,12 +102,9 @@ def text(folder: Path) -> None:
         with np.load(folder / f"{task.partition(':')[0]}.npz") as stored:
             texts = as_strings(X, stored["feature_names"].astype(object))
         for budget, scores in found.items():
-            for seed in range(3):
-                prepared = AdaptiveCostClassifier(max_features=budget)
-                raw = make_stream_pipeline(
-                    TextEncoder(), AdaptiveCostClassifier(max_features=budget)
-                )
-                scores.append([stream_f1(prepared, X, y, seed), stream_f1(raw, texts, y, seed)])
+            prepared = AdaptiveCostClassifier(max_features=budget)
+            raw = make_stream_pipeline(TextEncoder(), AdaptiveCostClassifier(max_features=budget))
+            scores.append([stream_f1(prepared, X, y), stream_f1(raw, texts, y)])
     rows = [[budget, *np.mean(scores, axis=0)] for budget, scores in found.items()]
     print_table(["max_features", "F1, corpus TF-IDF", "F1, TextEncoder"], rows)
 

@@ -8,17 +8,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from common import TABLE_TASKS, TEXT_TASKS, load_task, penalty, print_table, split
+from common import TABLE_TASKS, TEXT_TASKS, load_task, print_table, split
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import (
-    f1_score,
     fbeta_score,
     log_loss,
     precision_recall_curve,
     precision_score,
     recall_score,
 )
-from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from tasks import from_folder
@@ -32,15 +30,13 @@ SUITES = {"text": TEXT_TASKS, "tables": TABLE_TASKS}
 SEEDS = range(3)
 FLOORS = (0.5, 0.7, 0.8, 0.9)
 BETAS = (0.5, 2.0)
-CLASS_TASKS = ("shuttle", "thyroid", "satimage", "wine_quality", "connect4")
-CLASS_TASKS += ("reuters_r8", "ohsumed", "webkb")
 STREAMS = ("electricity", "weather", "bank_marketing:yes")
 RAW_STREAMS = ("vehicle_fraud:fraud", "flight_delay:late", "intrusion:break_in", "bank_calls:yes")
 MODELS = {"ensemble": AdaptiveCostClassifier, "boosting": StreamBoostClassifier}
-BUDGETS = [kind(rate) for kind in (RecallAtAlertRate, RecallAtFPR) for rate in (0.005, 0.02, 0.1)]
+BUDGETS = [RecallAtAlertRate(0.02), RecallAtFPR(0.1)]
 # With fewer, chance alone would miss a rate by a fifth.
 FEWEST_ALERTS = 100
-FIRST_ROWS, LONGEST_STREAM = 1000, 100_000
+FIRST_ROWS, CHUNK, LONGEST_STREAM = 1000, 1000, 100_000
 
 
 def splits(folder: Path, tasks: Sequence[str]) -> Iterator[list[Any]]:
@@ -125,28 +121,6 @@ def print_calibration(folder: Path) -> None:
     print_table(["Log loss", "`calibrate=True`", "Batch logistic regression", "Difference"], rows)
 
 
-def class_figures(X: Any, X_test: Any, y: np.ndarray, y_test: np.ndarray) -> list[float]:
-    """The batch models get standardised columns, or on text a weak penalty."""
-    if isinstance(X, np.ndarray):
-        softmax = make_pipeline(StandardScaler(), LogisticRegression(max_iter=500))
-    else:
-        softmax = LogisticRegression(**penalty(100), max_iter=500)
-    ours, one_against_rest = fit(X, y, calibrate=True), OneVsRestClassifier(softmax).fit(X, y)
-    models = ours, softmax.fit(X, y), one_against_rest
-    return [f1_score(y_test, model.predict(X_test), average="macro") for model in models] + [
-        log_loss(y_test, model.predict_proba(X_test)) for model in models
-    ]
-
-
-def print_classes(folder: Path) -> None:
-    rows = [
-        [task, *np.mean([class_figures(*data) for data in splits(folder, [task])], axis=0)]
-        for task in CLASS_TASKS
-    ]
-    peers = ["Softmax", "One against rest"]
-    print_table(["Data", "Macro F1", *peers, "Log loss", *peers], rows)
-
-
 def counted_rows(budget: Any, y: np.ndarray) -> np.ndarray:
     return y == 0 if isinstance(budget, RecallAtFPR) else np.ones(len(y), bool)
 
@@ -192,8 +166,7 @@ def print_budgets(folder: Path) -> None:
     for name, kind in MODELS.items():
         runs = {"held out": held_out_rates(folder, kind)}
         for form, tasks in (("numeric", STREAMS), ("raw", RAW_STREAMS)):
-            for size in (100, 1000):
-                runs[f"{form}, chunks of {size:,}"] = stream_rates(folder, kind, tasks, size)
+            runs[f"{form} streams"] = stream_rates(folder, kind, tasks, CHUNK)
         for how, cases in runs.items():
             found = pd.DataFrame(cases, columns=["case", "ratio", "worst_chunk"])
             near = found["ratio"].between(0.8, 1.2)
@@ -209,7 +182,6 @@ PARTS = {
     "floors": print_floors,
     "budgets": print_budgets,
     "calibration": print_calibration,
-    "classes": print_classes,
 }
 
 

@@ -51,10 +51,15 @@ def _sandbox(tmp_path, monkeypatch):
 
 # A page is one test, as its blocks build on each other and must stay in one worker.
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
-def test_page_examples(page):
+def test_page_examples(page, capsys):
+    """The examples run, and a comment after a call of print is what it prints."""
     sybil = Sybil([PythonCodeBlockParser(doctest_optionflags=DOCTEST_FLAGS), SkipParser()])
     for example in sybil.parse(page).examples():
         example.evaluate()
+    text = page.read_text(encoding="utf-8")
+    printed = capsys.readouterr().out.splitlines()
+    for promised in re.findall(r"^ *print\(.*\)  # (.*)$", text, re.MULTILINE):
+        assert promised in printed
 
 
 @pytest.mark.parametrize("value", list(public_objects()))
@@ -71,13 +76,6 @@ def test_docstring_examples(value):
 def test_api_reference_lists_every_public_name():
     listed = set(re.findall(r"^   (\w+)$", (ROOT / "docs/api.rst").read_text(), re.MULTILINE))
     assert listed == {case.values[0].__name__ for case in public_objects()}
-
-
-def test_readme_prints_what_it_says(capsys):
-    test_page_examples(ROOT / "README.md")
-    printed = capsys.readouterr().out
-    assert printed
-    assert f"# {printed}" in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 # Sphinx checks the links of all other pages.
