@@ -12,7 +12,7 @@ from skonline._estimators.copa import COPAClassifier
 from skonline._estimators.sparse_cw import SparseCWClassifier
 from skonline._estimators.stream_boost import StreamBoostClassifier
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __all__ = [
     "AdaptiveCostClassifier",

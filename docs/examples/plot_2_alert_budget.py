@@ -1,6 +1,6 @@
 """
-A budget of alerts that changes
-===============================
+A rate of alerts that changes
+=============================
 
 `RecallAtAlertRate` holds the alerts to the reviewers' capacity, which triples halfway.
 """
@@ -24,7 +24,7 @@ for day in days:
 
 _, ax = plt.subplots()
 ax.bar(days, alerts, label="Alerts")
-ax.step(days, budgets, "k", where="mid", label="Budget")
+ax.step(days, budgets, "k", where="mid", label="Target")
 ax.set(xlabel="Day", ylabel="Rows, of 5,000 a day")
 ax.legend()
 plt.show()
