@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import pickle
 import resource
 import time
 from pathlib import Path
@@ -104,10 +105,28 @@ def speed(folder):
         repeats=5,
     )
     rows.append(["One event; scikit-learn's boosting (µs)", ours, theirs, ours / theirs])
+    score, reasons = (1e6 / len(events)) * least_times(
+        [
+            lambda: [model.decision_function(event) for event in events],
+            lambda: [model.contributions(event) for event in events],
+        ],
+        repeats=5,
+    )
+    rows.append(["One event's contributions; its score (µs)", reasons, score, reasons / score])
     print_table(["Work; peer", "skonline", "Peer", "Ratio"], rows)
 
     steps = np.diff([time.process_time(), *(time.process_time() for _ in model._learner.grow())])
     print(f"A generation takes {steps.sum():.2f} s, in steps of at most {steps.max():.3f} s.\n")
+
+
+def classes(folder):
+    random, model = np.random.default_rng(0), StreamBoostClassifier(random_state=0)
+    y = random.integers(0, 50, 7500)
+    X = random.normal(size=(50, 20))[y] + random.normal(size=(len(y), 20))
+    model.fit(X[:100], y[:100])
+    seconds = cpu_time(lambda: model.fit(X[:2500], y[:2500]))
+    row = [50, "2,500", seconds, len(pickle.dumps(model)) / 1e6, model.score(X[2500:], y[2500:])]
+    print_table(["Classes", "Rows", "Seconds", "Pickle MB", "Accuracy"], [row])
 
 
 def drift(folder):
@@ -157,7 +176,7 @@ def workers(folder):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (scale, speed, drift, merged, workers)}
+    parts = {part.__name__: part for part in (scale, speed, classes, drift, merged, workers)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="a folder that has raw/NAME.parquet")
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(parts)}; by default, all")

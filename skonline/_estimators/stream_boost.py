@@ -127,7 +127,8 @@ class StreamBoostClassifier(BoostedClassifier, SelfTuningClassifier):
         if it mostly holds several of them, and seldom repeats.
     n_trees : "auto" or int, default="auto"
         The trees in a generation, or a third of them if there are more than two classes. The model
-        holds the last three generations. "auto" is 100, and grows with the sample's rare rows.
+        holds the last three generations. "auto" is 100, and grows to 150 with the sample's rare
+        rows.
     max_depth : int, default=8
         The most levels in a tree, up to 12. All nodes of a level share one split. A sample with
         few rows for each class gets fewer levels.

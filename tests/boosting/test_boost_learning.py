@@ -207,11 +207,11 @@ def test_capacity_grows_with_the_rare_rows_unless_it_is_given():
     def capacities(**options):
         settings = feed(StreamBoostClassifier(**options), *interactions(20), classes=[0, 1])
         settings = settings._learner.settings
-        return [settings.capacity(np.array([100_000, n]), 0.3, False) for n in (500, 50_000)]
+        return [settings.capacity(np.array([100_000, n]), 0.3, 0.0, False) for n in (500, 50_000)]
 
     few, many = capacities()
     assert few.learning_rate < many.learning_rate
-    assert few.n_trees <= many.n_trees
+    assert few.n_trees < many.n_trees
     for each in capacities(n_trees=7, learning_rate=0.5):
         assert (each.n_trees, each.learning_rate) == (7, 0.5)
 

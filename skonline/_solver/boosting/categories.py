@@ -14,10 +14,9 @@ from .keys import FIRST_SUM, MISSING, N_ROWS, TOTAL, UNSEEN, CountTable, KeyTabl
 
 # Each category starts with this many rows at the base rate.
 _PRIOR_ROWS = 10.0
-# A category's statistics are frozen for each generation once it has this many rows, and this many
-# rare ones at the base rate. One label then hardly moves them. All its rows share one value, so
-# trees can tell it from its neighbours.
-_FROZEN_ROWS, _FROZEN_RARE_ROWS = 300.0, 20.0
+# From this many rows on, one label hardly moves a category's statistics, and they are frozen for
+# each generation. All its rows then share one value, so trees can tell it from its neighbours.
+_FROZEN_ROWS = 300.0
 # Compressed numbers are multiples of 1 / GRID, so that any library's logarithm gives the same.
 GRID = float(1 << 24)
 
@@ -113,10 +112,8 @@ class ClassRates(CountTable):
     def freeze(self, unit: float) -> KeyTable:
         """Return `frozen` for a new generation: the frequent keys' statistics as they are now."""
         keys = self.keys[: self.size]
-        sums = self.sums(slice(self.size))
-        rare_share = 1.0 - sums[TOTAL].max() / (sums[TOTAL].sum() + unit)
-        least = max(_FROZEN_ROWS, _FROZEN_RARE_ROWS / max(rare_share, 1e-9)) * unit
-        keys = keys[(sums.sum(axis=1) >= least) & (keys != MISSING)]
+        weights = self.sums(slice(self.size)).sum(axis=1)
+        keys = keys[(weights >= _FROZEN_ROWS * unit) & (keys != MISSING)]
         statistics = np.empty((1 + len(self.rated), len(keys)))
         self.describe(keys, unit, statistics, self.table_of(keys[:0], statistics))
         return self.table_of(keys, statistics)

@@ -25,12 +25,13 @@ from .schedule import round_length
 MOST_PAIR_FEATURES, MOST_USUALS = 32, 8
 # Candidates come from the columns that the trees use most, and from a few more at random.
 _BEST_COLUMNS, _RANDOM_COLUMNS = 7, 2
-_FEWEST_ROWS, _MOST_ROWS, _MOST_TASKS = 500, 1 << 16, 4
+# The evidence is from this many of the latest sampled rows, in at most this many tasks.
+_FEWEST_ROWS, MOST_EVIDENCE, _MOST_TASKS = 500, 1 << 16, 4
 # A candidate needs this many standard errors, and must promise to save this share of the loss.
 _LEAST_Z, _LEAST_SAVING = 2.5, 0.002
 # A pair must save this many times more if it has numbers that have not shown themselves as codes.
 # Else it is likely to stand for ranges of them, which trees learn better by themselves.
-_DOUBT = 25.0
+_DOUBT = 15.0
 # A category must explain this share of a number's variance. Else the number alone says as much.
 _LEAST_EXPLAINED = 0.1
 # The edges of the bins in which deviations are tested, in units of their mean size.
@@ -70,7 +71,7 @@ class _Evidence:
 
     def __init__(self, sample: Sample, layout: Layout, unit: float, random: Any) -> None:
         rows = sample.rows
-        self.order = order = rows["times"].argsort(kind="stable")[-_MOST_ROWS:]
+        self.order = order = rows["times"].argsort(kind="stable")[-MOST_EVIDENCE:]
         self.layout, self.features = layout, rows["features"]
         self.digests = rows["digests"].take(order, axis=1)
         self.weights = sample.weights()[order] / unit

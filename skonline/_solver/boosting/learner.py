@@ -14,7 +14,7 @@ from ..driver import Chunk, Learner
 from ..state import Array, Merge, State
 from ..tuning.drift import DriftDetector, round_losses
 from ..tuning.threshold import ThresholdTuner
-from .combinations import choose_layout, with_combinations
+from .combinations import MOST_EVIDENCE, choose_layout, with_combinations
 from .features import FeatureMaker, Layout, Rows
 from .forest import BLOCK_ROWS, move_features
 from .grower import grow_generation, score_rows
@@ -242,8 +242,11 @@ class BoostLearner(Learner):
         unit, sample, old = self.unit, self.sample, self.model
         sample.trim(0.0 if self.settings.half_life is None else _FADED * unit)
         random = np.random.default_rng([self.settings.seed, self.n_rows, 1])
-        gains = np.bincount(old.forest.features.ravel(), old.forest.gains.ravel(), len(self.layout))
-        layout = yield from choose_layout(sample, self.layout, gains, unit, random)
+        layout = self.layout
+        # In shuffled rows, a search that had all the evidence that it can use need not be repeated.
+        if self.schedule.end is None or self.schedule.last_generation < MOST_EVIDENCE:
+            gains = np.bincount(old.forest.features.ravel(), old.forest.gains.ravel(), len(layout))
+            layout = yield from choose_layout(sample, layout, gains, unit, random)
         maker, places = self.maker, self.layout.places_in(layout)
         features = np.empty((len(layout), sample.rows.size))
         for feature in np.flatnonzero(places >= 0):
@@ -256,11 +259,9 @@ class BoostLearner(Learner):
 
         labels, weights = sample.rows["labels"], sample.weights() / unit
         class_rows, skill = np.bincount(labels, minlength=1), sample.recent_skill(self.tasks)
-        capacity = self.settings.capacity(class_rows, skill, self.schedule.is_draft)
-        kept, rows = (
-            move_features(old.kept_trees(), places),
-            (layout.offered, features, labels, weights),
-        )
+        capacity = self.settings.capacity(class_rows, skill, old.drift, self.schedule.is_draft)
+        kept = move_features(old.kept_trees(), places)
+        rows = layout.offered, features, labels, weights
         grown = yield from grow_generation(capacity, kept, self.tasks, *rows, random)
         if self.tuner.holds_rate:  # Its threshold is a quantile, and must move with the scores.
             after = (yield from score_rows(grown.forest, features))[0] + grown.intercept[0]
@@ -298,10 +299,10 @@ class BoostLearner(Learner):
 
     def finish(self) -> None:
         self.end_round()
-        self.schedule.end = None
         if self.schedule.last_generation < self.n_rows:
             for _ in self.grow():
                 pass
+        self.schedule.end = None
         self.schedule.start_generation(self.class_rows)
         self.tuner.forget_alerts()  # Nobody reviewed the rows of `fit`.
         self._tuning_is_due = True

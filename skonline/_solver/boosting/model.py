@@ -76,6 +76,12 @@ class CorrectedForest:
         """The lane that predicts."""
         return int(self.lane_losses.argmin())
 
+    @property
+    def drift(self) -> float:
+        """The share of the trees' recent loss that the corrections have saved."""
+        uncorrected = self.lane_losses[UNCORRECTED]
+        return float(1.0 - self.lane_losses.min() / uncorrected) if uncorrected else 0.0
+
     def _started_corrections(self) -> Corrections:
         if self.corrections is None:
             self.corrections = Corrections(self.tasks, *self.hessians.shape[1:])

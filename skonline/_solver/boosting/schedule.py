@@ -7,6 +7,7 @@ from ..state import Array, State
 # A round is an eighth of the rows so far, but within these bounds.
 _SHORTEST_ROUND, LONGEST_ROUND = 16, 512
 _FIRST_GENERATION, _GROWTH, _LONGEST_GAP = 32, 0.5, 1 << 18
+# From one draft to the next, the rows grow by this factor.
 _DRAFT_GROWTH = 2.5
 # A class that has doubled, and gained this many rows more, calls for new trees.
 _NEW_ROWS = 10
@@ -74,10 +75,9 @@ class Schedule:
         now = self.round_start
         gap = min(max(1, int((now - self.last_change) * _GROWTH)), self._longest_gap)
         if self.end is not None:
-            planned = self.end / (1 + _GROWTH) ** np.arange(3)
-            drafts = planned[-1] / _DRAFT_GROWTH ** np.arange(1, 32)
-            gap = int(min((row for row in [*planned, *drafts] if row > now + 1), default=now + gap))
-            gap -= now
+            kept = self.end / (1 + _GROWTH) ** np.arange(3)
+            planned = np.r_[kept, kept[-1] / _DRAFT_GROWTH ** np.arange(1, 32)].astype(np.int64)
+            gap = planned[planned > now].min(initial=self.end + gap) - now
         self.marks[[_LAST_GENERATION, _NEXT_GENERATION]] = now, now + gap
         self.class_rows[:] = class_rows
 

@@ -10,15 +10,19 @@ from ..tuning.threshold import TuningSettings
 from .categories import most_keys
 
 # Each "auto" is within these bounds.
-_FEWEST_TREES, _MOST_TREES = 100, 100
+_FEWEST_TREES, _MOST_TREES = 100, 150
 _LOWEST_RATE, _HIGHEST_RATE = 0.12, 0.25
 _FEWEST_SAMPLES, _MOST_SAMPLES = 50_000, 150_000
-# Up to this many sampled rows outside the commonest class, trees are few and their steps short.
+# Up to this many sampled rows outside the commonest class, the steps are at their shortest.
 _FEW_RARE_ROWS = 4000
+# Once the steps are at their longest, the number of trees grows instead.
+_TREES_PER_RARE_ROW = 1 / 300
 # A sample of more than the fewest rows may have this many cells, with a column for each class.
 _SAMPLE_CELLS = 4_000_000
 # The noisier the labels, the higher the penalty on leaves.
 _MOST_L2, _LEAST_L2, _L2_POWER = 2.0, 0.02, 4
+# Where corrections save more than on a steady stream, what small leaves learn will not last.
+_L2_OF_DRIFT, _STEADY_DRIFT = 300.0, 0.01
 # Splits are chosen on a part of the rows, where a small leaf's gain is mostly chance.
 _LEAST_SPLIT_L2, _SPLIT_L2_SHARE = 0.5, 0.0005
 # A draft has this fraction of the trees, which take longer steps.
@@ -69,21 +73,27 @@ class BoostSettings:
         # Many classes take turns to choose the splits, and so need more trees.
         return (self.n_trees or n_trees) * (1 if self.n_classes == 2 else 3)
 
-    def capacity(self, class_rows: np.ndarray, skill: float, is_draft: bool) -> Capacity:
+    def capacity(
+        self, class_rows: np.ndarray, skill: float, drift: float, is_draft: bool
+    ) -> Capacity:
         """Return the size of a generation, for a sample with this many rows of each class.
 
-        `skill` is the share of a constant's log loss that the model has lately saved.
+        `skill` is the share of a constant's log loss that the model has lately saved, and
+        `drift` the share of the trees' loss that their corrections have.
         """
         n_rows = int(class_rows.sum())
         n_rare = float(n_rows - class_rows.max()) / len(self.tasks)
         growth = max(1.0, n_rare / _FEW_RARE_ROWS) ** 0.5
-        n_trees = self._generation_size(min(int(_FEWEST_TREES * growth), _MOST_TREES))
+        n_trees = self._generation_size(
+            int(min(max(_FEWEST_TREES, n_rare * _TREES_PER_RARE_ROW), _MOST_TREES))
+        )
         rate = self.learning_rate or min(_LOWEST_RATE * growth, _HIGHEST_RATE)
         # A tree has at most one leaf for every four rows, and one value for each row.
         depth = min(self.max_depth, max(1, (n_rows // max(4, self.n_classes)).bit_length() - 1))
         if is_draft:
             n_trees, rate = 1 + int(_DRAFT_SHARE * n_trees), min(2.0 * rate, 1.0)
         l2 = max(_MOST_L2 * (1.0 - skill) ** _L2_POWER, _LEAST_L2)
+        l2 += _L2_OF_DRIFT * max(drift - _STEADY_DRIFT, 0.0)
         return Capacity(
             n_trees, depth, rate, l2, max(l2, _LEAST_SPLIT_L2) + _SPLIT_L2_SHARE * n_rare
         )
