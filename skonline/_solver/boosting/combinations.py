@@ -32,6 +32,8 @@ _LEAST_Z, _LEAST_SAVING = 2.5, 0.002
 # A pair must save this many times more if it has numbers that have not shown themselves as codes.
 # Else it is likely to stand for ranges of them, which trees learn better by themselves.
 _DOUBT = 15.0
+# Trees can tell this many numbers apart without their statistics.
+_FEW_NUMBERS = 32
 # A category must explain this share of a number's variance. Else the number alone says as much.
 _LEAST_EXPLAINED = 0.1
 # The edges of the bins in which deviations are tested, in units of their mean size.
@@ -92,6 +94,18 @@ class _Evidence:
 
     def numbers(self, column: int) -> np.ndarray:
         return self.features[self.layout.values.index(column)][self.order]
+
+    def has_categories(self, column: int) -> bool:
+        """Tell whether a column has cells, and they are more than a few numbers.
+
+        The others must not count. Whether they have categories at all depends on where a chunk
+        ended, or on the type that a file's reader chose.
+        """
+        digests = self.digests[self.layout.categories.index(column)]
+        if column not in self.layout.values:
+            return bool(digests.any())
+        has_text = (np.isnan(self.numbers(column)) & (digests != MISSING)).any()
+        return bool(has_text) or len(np.unique(digests[digests != MISSING][-4096:])) > _FEW_NUMBERS
 
     def _earlier(self, keys: np.ndarray, above: Any, below: Any, prior: float) -> np.ndarray:
         # The lag hides what is shared only by a burst of rows, whose labels would come too late.
@@ -207,8 +221,7 @@ def choose_layout(
     if sample.rows.size < _FEWEST_ROWS or not layout.categories:
         return layout
     evidence = _Evidence(sample, layout, unit, random)
-    # Columns that are still empty must not count, as they depend on where chunks end.
-    has_cells = dict(zip(layout.categories, evidence.digests.any(axis=1), strict=True))
+    has_cells = {column: evidence.has_categories(column) for column in layout.categories}
     of_categories: dict[int, float] = {}
     of_numbers: dict[int, float] = {}
     of_pairs = dict.fromkeys(layout.pairs, 0.0)

@@ -241,12 +241,14 @@ class BoostLearner(Learner):
         """Grow a generation to the side, and switch to it in one step."""
         unit, sample, old = self.unit, self.sample, self.model
         sample.trim(0.0 if self.settings.half_life is None else _FADED * unit)
-        random = np.random.default_rng([self.settings.seed, self.n_rows, 1])
+        random, search = (
+            np.random.default_rng([self.settings.seed, self.n_rows, k]) for k in (1, 2)
+        )
         layout = self.layout
         # In shuffled rows, a search that had all the evidence that it can use need not be repeated.
         if self.schedule.end is None or self.schedule.last_generation < MOST_EVIDENCE:
             gains = np.bincount(old.forest.features.ravel(), old.forest.gains.ravel(), len(layout))
-            layout = yield from choose_layout(sample, layout, gains, unit, random)
+            layout = yield from choose_layout(sample, layout, gains, unit, search)
         maker, places = self.maker, self.layout.places_in(layout)
         features = np.empty((len(layout), sample.rows.size))
         for feature in np.flatnonzero(places >= 0):
