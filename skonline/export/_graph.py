@@ -99,8 +99,10 @@ class Graph:
         inner, n_rows = Graph(prefix=self._name()), self("Shape", matrix, end=1)
         block = inner._name()
         result, double = body(inner, block), _type_of(np.float64)
-        ends = ([helper.make_tensor_value_info(each, double, None)] for each in (block, result))
-        graph = helper.make_graph(inner._nodes, "block", *ends, inner._constants)
+        first, last = (
+            [helper.make_tensor_value_info(each, double, None)] for each in (block, result)
+        )
+        graph = helper.make_graph(inner._nodes, "block", first, last, inner._constants)
         # All blocks have one size, and there is at least one.
         n_filled = self("Max", n_rows, [1])
         size = self("Min", n_filled, [block_rows])

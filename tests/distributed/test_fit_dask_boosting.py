@@ -7,12 +7,13 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from boost_cases import combined, messages
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import average_precision_score, f1_score
 
 from skonline import StreamBoostClassifier
 from skonline._input.table.digests import digest_of
-from skonline._solver.boosting.keys import make_keys
+from skonline._solver.boosting.keys import N_ROWS, TOTAL, make_keys
 from skonline.distributed import fit_dask
 from skonline.metrics import RecallAtAlertRate
 
@@ -149,3 +150,14 @@ def test_a_lost_worker_changes_nothing(client, tmp_path, n_partitions):
     client.wait_for_workers(2)
     assert not fuse.exists()
     assert_array_equal(model.decision_function(X), expected.decision_function(X))
+
+
+@pytest.mark.parametrize(
+    ("make", "n_rows", "least"), [(messages, 4000, 0.9), (combined, 12_000, 0.75)]
+)
+def test_words_pairs_and_usual_values_merge(client, make, n_rows, least):
+    (table, y), (new, y_new) = make(n_rows), make(3000, seed=1)
+    model = fit(client, table, pd.Series(y))
+    assert average_precision_score(y_new, model.decision_function(new)) > least
+    for words in model._learner.maker.words.values():
+        assert words.values[TOTAL, N_ROWS] > 0.95 * table["body"].count()

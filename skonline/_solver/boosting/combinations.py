@@ -146,7 +146,7 @@ class _Evidence:
             chi_square += deviances.sum() / max(residuals @ residuals / curvatures.sum(), 1.0)
             n_free += len(sums) - 1
         # The square root of a χ² is about normal, with a variance of ½ (Fisher).
-        is_sure = np.sqrt(2 * chi_square) - np.sqrt(2 * n_free) > _LEAST_Z
+        is_sure = np.sqrt(2 * max(chi_square, 0.0)) - np.sqrt(2 * n_free) > _LEAST_Z
         return is_sure * (chi_square - n_free) / (2 * self.loss)
 
     # Each of these returns the share of the loss that a candidate would save, or 0 if in doubt.

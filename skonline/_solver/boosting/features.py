@@ -194,7 +194,7 @@ class Layout:
     def places_in(self, other: "Layout", positions: np.ndarray | None = None) -> np.ndarray:
         """Return each feature's place in `other`, or -1. There, class k is ``positions[k]``."""
         place_of = {feature: place for place, feature in enumerate(other.features)}
-        label_of = {} if positions is None else dict(enumerate(positions.tolist()))
+        label_of: dict[Any, Any] = {} if positions is None else dict(enumerate(positions.tolist()))
         moved = (
             each._replace(label=label_of.get(each.label, each.label)) for each in self.features
         )

@@ -232,6 +232,7 @@ class BoostLearner(Learner):
         factor = self.sample.discount(change, _ROWS_BEFORE_CHANGE * self.unit)
         self.maker.decay(factor)
         self.tuner.decay(factor)
+        self.model.lane_losses[:] = 0.0  # They would pass the change off as a lasting drift.
         self.drift.clear()
         self.schedule.restart(change)
 
