@@ -18,7 +18,7 @@ from skonline._input.scores import Label, check_labels
 from skonline._solver.waiting import WaitingBlocks
 from skonline.stream._rows import RowPick, StreamRows, gather
 
-# The share of a class's labels that may be stragglers.
+# Of a class's labels that have come, the share that may be stragglers.
 _STRAGGLER_SHARE = 0.05
 # How late labels come is judged by this many of the latest ones of each class.
 _N_LAGS = 200
@@ -119,10 +119,10 @@ class LabelSchedule:
         most = self.max_age + (now - self.reviewed_at) / 2
         self.max_age, self.reviewed_at = min(self._usual_lag(waiting, now), most), now
         n_overdue = np.count_nonzero(now - waiting[unlabelled, _TIME] > self.max_age)
-        # Where many labels are missing, a slow class or a broken feed may be behind it. So we pass
-        # missing labels only as far as they are few among the rows that this frees.
+        # Where most labels are missing, a slow class or a broken feed may be behind it. So we pass
+        # missing labels only as far as they are under half of the rows that this frees.
         stops = np.append(unlabelled, len(waiting))
-        n_scattered = np.argmax(_STRAGGLER_SHARE * stops - np.arange(len(stops)))
+        n_scattered = np.argmax(stops / 2 - np.arange(len(stops)))
         return int(stops[min(n_overdue, n_scattered)])
 
     def _usual_lag(self, waiting: Floats, now: float) -> float:

@@ -78,6 +78,14 @@ def test_stragglers_hold_nothing_up_and_are_learnt_when_they_come():
         assert set(TIME[is_ripe]) <= set(model.known_at(row))
 
 
+@pytest.mark.parametrize("share", [0.1, 0.3])
+def test_labels_that_never_come_do_not_stop_the_learning(share):
+    never = np.random.default_rng(1).random(N) < share
+    model = record(np.where(never, 10 * N, QUICK_FRAUD))
+    for row in range(1000, N, 100):
+        assert set(TIME[~never & (row > TIME + 800)]) <= set(model.known_at(row))
+
+
 def test_a_slow_rare_class_is_waited_for():
     y = TIME % 100 == 50
     model = record(np.where(y, 2000, 0), y)
