@@ -126,7 +126,9 @@ def _check_span(span: object, name: str) -> tuple[float, bool]:
     if isinstance(span, str):
         text = span.strip().lower()
         terms = _TERM.findall(text)
-        if not terms or _TERM.sub("", text) or any(unit not in _SECONDS for _, unit in terms):
+        # In pandas, "MS" is a month, which must not be taken for a millisecond.
+        is_known = all(unit in _SECONDS for _, unit in terms) and "MS" not in span
+        if not (terms and is_known) or _TERM.sub("", text):
             raise ValueError(
                 f"{name} must be a duration such as '7D', '12h' or '30min', in the units W, D, h, "
                 f"min, s and ms; got {span!r}."

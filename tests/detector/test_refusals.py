@@ -68,6 +68,7 @@ def test_a_refusal_changes_nothing(started, message):
         ({"label_delay": "1 month"}, "label_delay must be a duration"),
         ({"label_delay": "-1D"}, "label_delay must be a duration"),
         ({"label_delay": 7}, "holds dates, so label_delay must be a duration"),
+        ({"period": "MS"}, "period must be a duration"),
         ({"period": 1}, "Both must be durations"),
         ({"max_alerts": 0.5}, "max_alerts must be an integer"),
         ({"pos_label": "fraud"}, "not one of the classes"),
