@@ -265,7 +265,8 @@ class Column:
 
     @property
     def is_categorical(self) -> bool:
-        if isinstance(getattr(self._native, "dtype", None), np.dtype):
+        dtype = getattr(self._native, "dtype", None)
+        if isinstance(dtype, np.dtype) or getattr(dtype, "type", None) is str:
             return False
         return self._series is not None and self._series.dtype in (nw.Categorical, nw.Enum)
 

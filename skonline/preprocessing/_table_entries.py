@@ -76,12 +76,15 @@ def entries_of(table: Table, has_date: NDArray[np.bool_]) -> RowKeys:
     if not ragged:
         return RowKeys(groups, np.arange(n_rows + 1) * n_each, dense.ravel(), np.empty(0))
     ragged.sort(key=lambda part: part.group)
-    rows = np.concatenate([np.arange(n_rows).repeat(n_each), *(np.intp(p.rows) for p in ragged)])
-    numbers = [dense.ravel(), *(np.int32(p.codes) + firsts[p.group] for p in ragged)]
-    weights = np.concatenate([np.ones(dense.size), *(part.weights for part in ragged)])
+    rows = np.concatenate([np.intp(part.rows) for part in ragged])
+    numbers = np.concatenate([np.int32(part.codes) + firsts[part.group] for part in ragged])
     order = rows.argsort(kind="stable")
-    starts = np.append(0, np.bincount(rows, minlength=n_rows).cumsum())
-    return RowKeys(groups, starts, np.concatenate(numbers)[order], weights[order])
+    # Each row's ragged entries follow its others.
+    at = (rows[order] + 1) * n_each
+    weights = np.ones(dense.size + len(at))
+    weights[at + np.arange(len(at))] = np.concatenate([part.weights for part in ragged])[order]
+    starts = np.append(0, (n_each + np.bincount(rows, minlength=n_rows)).cumsum())
+    return RowKeys(groups, starts, np.insert(dense.ravel(), at, numbers[order]), weights)
 
 
 def _one_key_a_row(table: Table, has_date: NDArray[np.bool_]) -> tuple[list[KeyGroup], list[Any]]:

@@ -55,7 +55,7 @@ class TableChange(NamedTuple):
     n_rows: int
     before: ColumnState | None
     after: ColumnState
-    taken: tuple[list[Any], ...]  # of the new keys: their places, columns, keys and spellings
+    taken: tuple[list[Any], ...]  # of the new keys: their places, columns, keys and first cells
     repeated: NDArray[np.int32]  # the places whose keys have now come again
     encoding: Encoding  # of each row, as of that row
 
@@ -145,7 +145,7 @@ class TableVocabulary(Vocabulary):
                 for field in ("keys", "cells")
             )
             places, columns = new.places[newcomers].tolist(), new.columns[newcomers].tolist()
-            taken = places, columns, keys, list(map(spelling, cells))
+            taken = places, columns, keys, cells
         repeated = new.places[new.repeated != old.repeated]
         return TableChange(len(rows), self.columns, after, taken, repeated, encoding)
 
@@ -154,9 +154,9 @@ class TableVocabulary(Vocabulary):
             self.place_of = [{} for _ in change.after.schema.names]
         self.columns, self.n_rows = change.after, self.n_rows + change.n_rows
         self.repeated[change.repeated] = True
-        for place, column, key, shown in zip(*change.taken, strict=True):
+        for place, column, key, cell in zip(*change.taken, strict=True):
             self.place_of[column][key] = place
-            if shown != key and key[0] != WORD:
+            if type(cell) is not int and cell != key and (shown := spelling(cell)) != key:
                 self.spellings[place] = shown
 
     def undo(self, change: TableChange) -> None:

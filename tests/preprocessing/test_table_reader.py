@@ -367,11 +367,12 @@ def phrases(n_distinct, n_words, n_rows=1000):
         (phrases(5000, 12, 40), True),
         (phrases(5000, 3), True),
         (["no comment"] * 50 + phrases(5000, 12), True),
+        ([text for text in phrases(5000, 12, 400) for _ in range(3)], True),
         (phrases(5000, 2), False),
         (phrases(300, 3), False),
         (phrases(40, 12), False),
     ],
-    ids=["sentences", "titles", "late", "names", "shops", "canned"],
+    ids=["sentences", "titles", "late", "copied", "names", "shops", "canned"],
 )
 def test_sentences_are_several_words_that_seldom_repeat(cells, is_text):
     assert learn(column(*cells)).texts == [cells] * is_text

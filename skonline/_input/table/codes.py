@@ -139,6 +139,8 @@ def number_among_codes(cell: Any) -> float:
 
     Raise ValueError for ambiguous text, such as "1,234.50".
     """
+    if type(cell) is str and cell.isdecimal() and len(cell) < 100:  # As most IDs are.
+        return float(cell)
     try:
         number = as_number(cell)
     except ValueError:

@@ -28,10 +28,11 @@ from skonline._input.table.schema import BOTH, FEW, TEXT, Opening, Schema, SeenV
 from skonline._input.times import kind_of_time
 from skonline._solver.jit import kernel
 
-# Text is sentences if, on reaching so many distinct values, these have at least so many words on
-# average, and at most so many of them have come twice. Short phrases need the longer look, as
-# they might be the names of some hundreds of shops.
-_SENTENCES = {FEW + 1: (6.0, 1), 257: (2.5, 32)}
+# Text is sentences if, on reaching so many distinct values, these pass one of the tests: at least
+# so many words on average, and at most so many values that have come twice. Short phrases need the
+# longer look, as they might be the names of some hundreds of shops. Long ones may all come twice,
+# as a note does on each line of an order.
+_SENTENCES = {FEW + 1: [(6.0, 1)], 257: [(2.5, 32), (6.0, 257)]}
 _PHRASE = 2.25  # words on average, from which a column gets the longer look
 _ENOUGH = 8  # distinct values, for numbers among them to outvote a first one that was none
 _BLOCK = 512  # rows that are looked at one by one, before those that hold no news are sifted out
@@ -231,10 +232,9 @@ class Survey:
 
     def _is_last_look(self, column: int, row: int, texts: tuple[str, ...], repeated: Sized) -> bool:
         """Add the view as words if the values are sentences. Tell whether that is decided."""
-        fewest_words, most_repeated = _SENTENCES[len(texts)]
         n_words = [sum(any(map(str.isalpha, word)) for word in text.split()) for text in texts]
         mean_words = float(np.mean(n_words)) if np.median(n_words) >= 2 else 0.0
-        if mean_words >= fewest_words and len(repeated) <= most_repeated:
+        if any(mean_words >= n and len(repeated) <= most for n, most in _SENTENCES[len(texts)]):
             self._add("sentences", column)
             self.since[TEXT, column] = Opening(row, texts[:-1])
             return True

@@ -67,8 +67,10 @@ def doubtful_text(texts: Collection[str], label: str) -> str | None:
 def thousands_points(values: np.ndarray, label: str) -> str | None:
     """Return a warning if a column looks like 29, 447 and 2.143, where the last is 2143."""
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-    whole, parts = np.unique(sizes[sizes % 1 == 0]), sizes[sizes % 1 > 0]
-    if len(whole) < 10 or len(parts) < 3 or parts.min() < 1 or whole[-1] >= 1000:
+    is_whole = sizes == np.floor(sizes)
+    if len(parts := sizes[~is_whole]) < 3 or parts.min() < 1:
+        return None
+    if len(whole := np.unique(sizes[is_whole])) < 10 or whole[-1] >= 1000:
         return None
     three_decimals = (parts.round(3) == parts).all() and (parts.round(2) != parts).mean() > 0.5
     if not three_decimals or np.median(whole) < 4 * np.median(parts):
