@@ -15,7 +15,7 @@ from skonline._input.features import FIRST_TOLERANCE, Features, check_features, 
 from skonline._solver.driver import Chunk, feed
 from skonline._solver.linear.data.scaler import NEVER
 from skonline._solver.linear.merge.change import Change, absorb, add_changes, reselect, review
-from skonline._solver.linear.merge.shard import Shard, Start, start_of
+from skonline._solver.linear.merge.shard import LinearShard, Start, start_of
 from skonline._solver.linear.warm_up import WARM_UP_ROWS, WarmUp
 from skonline.distributed._driver import Driver, Merger
 
@@ -94,7 +94,7 @@ class LinearMerger(Merger):
 
     @staticmethod
     def learn_shard(chunk: Chunk, number: int, start: Start) -> Change:
-        shard = Shard(start, chunk.X.matrix, chunk.order)
+        shard = LinearShard(start, chunk.X.matrix, chunk.order)
         if len(chunk.order):
             feed(shard.learner, chunk)
         return shard.change()

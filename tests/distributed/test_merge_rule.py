@@ -14,7 +14,7 @@ from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
 from skonline._input.features import check_features
 from skonline._solver.driver import Chunk, feed
 from skonline._solver.linear.merge.change import absorb, add_changes, reselect
-from skonline._solver.linear.merge.shard import Shard, start_of
+from skonline._solver.linear.merge.shard import LinearShard, start_of
 
 
 def learner_of(model):
@@ -24,7 +24,7 @@ def learner_of(model):
 
 def learnt_shards(model, parts):
     start = start_of(learner_of(model), len(parts))
-    shards = [Shard(start, X, np.arange(len(y))) for X, y in parts]
+    shards = [LinearShard(start, X, np.arange(len(y))) for X, y in parts]
     for shard, (X, y) in zip(shards, parts, strict=True):
         chunk = Chunk(check_features(X), np.arange(len(y)), y, np.empty(0))
         feed(shard.learner, chunk)

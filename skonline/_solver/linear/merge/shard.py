@@ -106,7 +106,7 @@ def _copy_rows(table: np.ndarray, rows: np.ndarray, array: np.ndarray, slots: np
             array[slots[k], j] = table[row, j]
 
 
-class Shard:
+class LinearShard:
     """A learner for some rows of X that goes on from `start`, but neither swaps nor tunes."""
 
     def __init__(self, start: Start, X: Any, rows: np.ndarray) -> None:
