@@ -11,7 +11,7 @@ import numpy as np
 
 from .categories import ClassRates, Usual, UsualValues, compress, most_keys
 from .forest import BLOCK_ROWS
-from .keys import MISSING, CountTable, make_keys, source_of
+from .keys import MISSING, UNSEEN, CountTable, make_keys, source_of
 from .words import WordCounts, WordModel
 
 
@@ -290,6 +290,20 @@ class FeatureMaker:
             recipes, numbers = layout.recipes[2], layout.compressed(rows["features"])
             keys = make_keys(digests, recipes) * np.isfinite(numbers)
             self.usuals.count(self.usuals.admit(keys, recipes[:, 0], now), numbers, weights)
+
+    def knows(self, column: int, digests: np.ndarray) -> np.ndarray:
+        """Tell which of a column's categories have counts or a usual value."""
+        holders: list[tuple[CountTable, int]] = [(self.categories, source_of(column))]
+        holders += [
+            (self.usuals, source_of(column, usual.number))
+            for usual in self.layout.usuals
+            if usual.category == column
+        ]
+        is_known = np.zeros(len(digests), bool)
+        for table, source in holders:
+            keys = make_keys(digests[None], np.array([[source, 0, -1]]))[0]
+            is_known |= table.find(keys) != UNSEEN
+        return is_known
 
     def evict(self, now: int) -> None:
         for table in self.tables:

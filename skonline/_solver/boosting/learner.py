@@ -18,7 +18,7 @@ from .combinations import MOST_EVIDENCE, choose_layout, with_combinations
 from .features import FeatureMaker, Layout, Rows
 from .forest import BLOCK_ROWS, move_features
 from .grower import grow_generation, score_rows
-from .keys import MISSING, UNSEEN, KeyTable, make_keys, source_of
+from .keys import MISSING, UNSEEN, KeyTable, make_keys
 from .model import UNCORRECTED, CorrectedForest
 from .predictor import FeatureBlocks, Predictor
 from .sample import RowStore, Sample, importances
@@ -145,8 +145,7 @@ class BoostLearner(Learner):
             return
         for column, digest_of in self.spellings.items():
             digests = np.fromiter(digest_of.values(), np.uint64)
-            keys = make_keys(digests[None], np.array([[source_of(column), 0, -1]]))[0]
-            is_live = (self.maker.categories.find(keys) != UNSEEN) | (digests == MISSING)
+            is_live = self.maker.knows(column, digests) | (digests == MISSING)
             if self.round.size:
                 waiting = self.round["digests"][self.layout.categories.index(column)]
                 is_live |= np.isin(digests, waiting)
