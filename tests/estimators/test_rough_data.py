@@ -169,18 +169,18 @@ def test_a_scaler_that_learns_costs_little(estimator, chunk_size):
     assert prequential_score(StandardScaler()) > bare - 0.02
 
 
-def word_counts():
+def weighted_words():
     random = np.random.default_rng(0)
     words = 20 + (3000 ** random.random((N_ROWS, 30))).astype(int)
     rows = np.arange(N_ROWS).repeat(30)
-    X = sparse.csr_array((np.ones(words.size), (rows, words.ravel())), (N_ROWS, 3020))
+    X = sparse.csr_array((np.full(words.size, 0.15), (rows, words.ravel())), (N_ROWS, 3020))
     return X, np.cos(words).sum(axis=1) > 5
 
 
 @pytest.mark.parametrize("odd_value", [1e6, 1e-12])
 @pytest.mark.parametrize("estimator", [ESTIMATORS[0], ESTIMATORS[2], *ESTIMATORS[-2:]], ids=repr)
 def test_text_goes_on_unharmed_after_a_value_that_is_no_word(estimator, odd_value):
-    X, y = word_counts()
+    X, y = weighted_words()
     odd = X + sparse.csr_array(([odd_value], ([5000], [3])), X.shape)
     found = scores(estimator, odd, y)
     np.testing.assert_allclose(scores(estimator, odd, y, [300, 4999, 5000, 5001]), found, atol=1e-9)

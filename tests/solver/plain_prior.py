@@ -40,8 +40,6 @@ def plain_prior(X, table_tail=1.0):
     for j in tail:
         row = np.flatnonzero(X[:, j])[0]
         rarity, first = len(head) / counts[j] if counts[j] else row + 1, abs(X[row, j])
-        if like_text and not counts[j]:  # Later words share one prior.
-            rarity, first = WARM_UP, typical
         priors[j] = ((1 + np.log(rarity)) / np.clip(typical, first / trust, first * trust)) ** 2
     lengths = head[:, tail] ** 2 @ priors[tail]
     priors[tail] /= upper_median(lengths[lengths > 0], (1 + np.log(len(head))) ** 2)

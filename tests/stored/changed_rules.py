@@ -5,8 +5,6 @@ On loading they give their old scores exactly. After more rows they need only be
 
 # Patterns of "folder/name", as for `fnmatch`.
 LEARNS_DIFFERENTLY = [
-    # Words that the first rows lacked share one prior.
-    "format-2/ensemble-float32",
     # Boosting has finer bins in the tails, and no twin trees.
     "format-2*/boost*",
     # The tuner of version 0.1 has gone, and the account of alerts is simpler.

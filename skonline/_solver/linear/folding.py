@@ -1,12 +1,13 @@
 """Learning text without standardising it, so that its rows can be read where they lie.
 
-A gain g on a column gives the same model as a prior variance that is g² times as large. Text has
-no centres, and all words that the first rows lack share one gain. So every gain is known from the
-start, and can be *folded* into the diagonal covariance. That lasts until a value comes that is far
-from a word's, or something else needs one prior for all features. The state is then unfolded, and
-the learner goes on with standardised rows.
+A gain g on a column gives the same model as a prior variance that is g² times as large. TF-IDF and
+the like need no centres, and all words that the first rows lack can share one gain. So every gain
+is known from the start, and can be *folded* into the diagonal covariance. That lasts until a value
+comes that is far from a word's, or something else needs one prior for all features. The state is
+then unfolded, and the learner goes on with standardised rows.
 """
 
+import math
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,11 +15,15 @@ import numpy as np
 from ..jit import inlined, kernel
 from .belief import Belief
 from .data.scaler import Scaler
-from .data.scaling import LEAST_REACH, LEAST_WORD, word_gain
+from .data.scaling import LEAST_REACH
 from .data.tiles import Index, Tile, entries, slot_in
 
 # Within this factor of 1, a gain's square can be folded into a variance of 32 bits.
 _RANGE = 1e9
+# A word that the first rows lack is taken to be as rare as the rarest one in them.
+_RARITY = 1.0 + math.log(256)
+# A value below this share of the typical one is no word's.
+_LEAST_WORD = 1 / 1024
 
 
 @inlined
@@ -72,7 +77,8 @@ class Folding:
 
     def start(self) -> None:
         """Fold the gains into a belief that has learnt nothing, unless one is out of range."""
-        slots, shared_gain = (self._scaler.gains > 0).nonzero()[0], word_gain(self._scaler.tail)
+        slots, tail = (self._scaler.gains > 0).nonzero()[0], self._scaler.tail
+        shared_gain = _RARITY / tail.typical * tail.factor
         gains = np.append(self._scaler.gains[slots], shared_gain)
         if gains.min() > 1 / _RANGE and gains.max() < _RANGE:
             self.shared_gain = shared_gain
@@ -81,7 +87,7 @@ class Folding:
 
     def count_usual_rows(self, tile: Tile, n_rows: int, X: Any) -> int:
         """Count the tile's rows before the first that needs standardising. They are rows of X."""
-        gains, least = self._scaler.gains, LEAST_WORD * self._scaler.tail.typical
+        gains, least = self._scaler.gains, _LEAST_WORD * self._scaler.tail.typical
         self._largest_gain = self._largest_gain or max(gains.max(), self._shared_gain)
         if X.floor >= least and X.peak * self._largest_gain <= LEAST_REACH:
             return n_rows

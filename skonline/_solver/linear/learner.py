@@ -164,7 +164,7 @@ class LinearLearner(Learner):
         """Take the columns' centres and gains from the first rows, before any is learnt."""
         if self.scaler:
             self.scaler.start(profile, not self.settings.budget, self.settings.tail_length)
-        if self.folding and not len(profile.head):
+        if self.folding and not (len(profile.head) or profile.sample.holds_counts):
             self.folding.start()
 
     def unfold(self) -> None:

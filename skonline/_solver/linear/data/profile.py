@@ -9,14 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .scaling import LARGEST_STANDARD_SCORE
+from .scaling import LARGEST_STANDARD_SCORE, WORD_RANGE
 
 # A head column is non-zero in this share of the rows; in data like text, in nearly all of them.
 _COMMON, _NEARLY_ALWAYS = 1 / 16, 0.9
 # The most columns in the head, unless more than these are non-zero in half of the rows.
 _HEAD_SIZE = 64
-# In text, a column is taken for a word if its values are within this factor of the typical one.
-WORD_RANGE = 16.0
 # A distance is negligible beside one that is this many times as large.
 _FAR_LARGER = 8.0
 _MOST_FOR_MEDIAN = 8192
@@ -35,6 +33,12 @@ class RowSample(NamedTuple):
     @property
     def n_rows(self) -> int:
         return len(self.lengths)
+
+    @property
+    def holds_counts(self) -> bool:
+        """Whether the values are raw counts. Those are learnt better if they are standardised."""
+        some = self.values[::16]
+        return bool((some == some.round()).all() and some.max(initial=0) > 1)
 
     def plus(self, X: Any, rows: np.ndarray) -> "RowSample":
         """Return a sample that also has these rows of X, which is an array or a CSR matrix."""
@@ -209,7 +213,7 @@ def profile_of(sample: RowSample) -> Profile:
     like_text = bool(counts[head].sum() < len(sample.values) / 2)
     words, sizes = columns[:0], np.empty(0)
     if like_text and len(head := head[counts[head] >= _NEARLY_ALWAYS * sample.n_rows]):
-        sizes = _word_sizes(sample, candidates := np.sort(columns[head]))
-        if len(sizes):
+        candidates = np.sort(columns[head])
+        if not sample.holds_counts and len(sizes := _word_sizes(sample, candidates)):
             words, head = candidates, head[:0]
     return Profile(sample, columns, counts, positions, like_text, columns[head], words, sizes)

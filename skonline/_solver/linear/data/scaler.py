@@ -8,7 +8,6 @@ import numpy as np
 from ...state import Array, Merge
 from .profile import (
     NO_ROWS,
-    WORD_RANGE,
     Profile,
     RowSample,
     is_nearly_constant,
@@ -19,6 +18,7 @@ from .scaling import (
     IN_HEAD,
     LARGEST_GAIN,
     UNKNOWN,
+    WORD_RANGE,
     Scaling,
     TailRule,
 )

@@ -33,10 +33,8 @@ _MOST_DOUBLINGS = 100.0
 LARGEST_STANDARD_SCORE = 512.0
 # This keeps the product of a gain with any x, and with any weight, finite.
 LARGEST_GAIN = 1e150
-# In text, a word that the first rows lack is taken to be as rare as the rarest one in them.
-_ROWS_PER_RARE_WORD = 256
-# A value below this share of the typical one is no word's.
-LEAST_WORD = 1 / 1024
+# In text, a column is taken for a word if its values are within this factor of the typical one.
+WORD_RANGE = 16.0
 # These stand in for gains. A cell's product with them tells what to do with it, in few tests.
 IN_HEAD, UNKNOWN = 0.0, np.inf
 
@@ -89,18 +87,12 @@ class Scaling(NamedTuple):
 
 
 @inlined
-def word_gain(tail: TailRule) -> float:
-    """Return the gain that the words share which were not in the first rows."""
-    return (1.0 + math.log(_ROWS_PER_RARE_WORD)) / tail.typical * tail.factor
-
-
-@inlined
 def _first_gain(tail: TailRule, size: float, now: int) -> float:
     """Return the gain of a tail column whose first value has this size, at row `now`."""
-    gain = word_gain(tail)
-    if not (tail.like_text and size >= LEAST_WORD * tail.typical and size * gain <= LEAST_REACH):
-        # As in TF-IDF, the rarer a column is, the wider is its prior.
-        gain = (1.0 + math.log(now)) / size * tail.factor
+    trust = WORD_RANGE if tail.like_text else 1.0
+    unit = min(max(tail.typical, size / trust), size * trust)
+    # As in TF-IDF, the rarer a column is, the wider is its prior.
+    gain = (1.0 + math.log(now)) / unit * tail.factor
     return gain if gain < LARGEST_GAIN else LARGEST_GAIN
 
 

@@ -70,7 +70,7 @@ def _appraise(
                 bar = -1.0 if fill else 0.0
             elif not evidence.grouped or evidence.group_offset[first] == 0:
                 saliency, size = 0.0, selection.group_size[first] if evidence.grouped else 1
-                slot, learner = np.int64(first), member
+                slot, learner = int(np.int64(first)), member
                 while slot < np.int64(first) + size:
                     own = place if slot == first else active_set.place_of[slot, member]
                     variance = variance_at(covariance, Coordinate(slot, own, learner))
