@@ -112,6 +112,24 @@ def caps(folder, names):
     print_table(["Log", "Cap", "Most in a day", "Cap used", "Of hindsight's positives"], rows)
 
 
+def handbook(folder, names):
+    """The test of the Fraud Detection Handbook: one week, without the cards known to be stolen."""
+    X, y, task = load(folder, "card_payments")
+    log = X.assign(day=X["time"].dt.floor("D"), y=y)
+    past = (log["day"] < "2018-08-08").to_numpy()
+    detector = backtest(X[past], y[past], **task)[2]
+    test = log[~past].assign(score=detector.decision_function(X[~past]))
+    first_fraud = log.query("y == 1 and day >= '2018-07-25'").groupby("CUSTOMER_ID")["day"].min()
+    test = test[~(test["day"] - test["CUSTOMER_ID"].map(first_fraud) > pd.Timedelta("7D"))]
+    blocked, hits = [], 0
+    for _, rows in test.groupby("day"):
+        cards = rows.groupby("CUSTOMER_ID")[["score", "y"]].max().drop(blocked, errors="ignore")
+        found = cards.nlargest(100, "score").query("y == 1")
+        blocked, hits = [*blocked, *found.index], hits + len(found)
+    figures = average_precision_score(test["y"], test["score"]), hits / 100 / test["day"].nunique()
+    print_table(["AP", "Card precision at 100"], [np.round(figures, 3)])
+
+
 def planted(n_events):
     """Return 10,000 payments a day, by cards and terminals that grow with their number."""
     random = np.random.default_rng(0)
@@ -196,7 +214,7 @@ def scale(folder, names):
 
 
 def main():
-    parts = {part.__name__: part for part in (quality, caps, one_event, scale)}
+    parts = {part.__name__: part for part in (quality, handbook, caps, one_event, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
