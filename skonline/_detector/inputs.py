@@ -92,7 +92,7 @@ class Inputs:
         """
         old = self.schema
         kinds, sentences = list(old.kinds), set(old.sentences)
-        has_number = (~np.isnan(waiting.numbers[rows])).any(axis=0)
+        has_number = np.isnan(waiting.numbers[rows]).sum(axis=0) < len(rows)
         for place, column in enumerate(self.order):
             is_number = kinds[place] in (NUMBER, BOTH) or has_number[column]
             is_category = kinds[place] in (CATEGORY, BOTH) or _has_any(waiting.keys, column, rows)
@@ -131,6 +131,7 @@ class Inputs:
                 counts = waiting.n_earlier[at, column].tolist()
                 cells = [cell if counts[k] >= fewest else "" for k, cell in enumerate(cells)]
             columns.append(cells)
+        keys: list[list[str]]
         if len(rows) == 1:
             codes = [0 if cell else -1 for (cell,) in columns]
             keys = [cells if cells[0] else [] for cells in columns]

@@ -25,8 +25,10 @@ Reason = tuple[str, Any, float]
 LOG_ODDS, FLAGGED, ALERT, LOCAL_TIME = range(4)
 _NO_ANSWER = np.array([np.nan, 0.0, 0.0, 0.0])
 
-_ARRAYS = ("records", "entities", "entity_keys", "n_earlier", "features", "numbers", "answers")
-_ARRAYS += ("ids", "just_settled")
+_ARRAYS = (
+    *("records", "entities", "entity_keys", "n_earlier", "features", "numbers", "answers"),
+    *("ids", "just_settled"),
+)
 
 
 class WaitingEvents:
@@ -157,7 +159,8 @@ class WaitingEvents:
 
         `entities` is sorted, and the copy numbers them by their positions in it.
         """
-        queued = self.queue.in_order(np.isin(self.entities[: self.n_used], entities).any(axis=1))
+        is_among = np.isin(self.entities[: self.n_used], entities)
+        queued = self.queue.in_order(is_among.sum(axis=1) > 0)
         rows = np.array([*queued, *self.ahead], np.int64)
         part = type(self)(self.n_entity_columns)
         part.widen(self.numbers.shape[1], self.features.shape[1])

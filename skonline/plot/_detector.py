@@ -77,7 +77,7 @@ class DetectorDisplay:
         periods = {name: np.asarray(column) for name, column in self.periods.items()}
         starts, stops = periods["start"], periods["stop"]
         widths, n_settled = stops - starts, periods["n_settled"]
-        bars = {
+        bars: dict[str, tuple[Any, Any, str]] = {
             "Positive": (periods["n_positive"], 0, "C0"),
             "Negative": (n_settled - periods["n_positive"], periods["n_positive"], "C1"),
             "Waiting": (periods["n_alerts"] - n_settled, n_settled, "0.75"),
@@ -159,4 +159,4 @@ def _three_axes(ax: Any) -> list["Axes"]:
         raise ValueError("ax must be a subplot, or three Axes.")
     grid = place.subgridspec(3, 1, height_ratios=[3, 2, 1.6])
     whole.remove()
-    return list(grid.subplots(sharex=True))
+    return list(np.array(grid.subplots(sharex=True)))
