@@ -1,5 +1,6 @@
 """The defaults on data as it comes, held against the same estimator on the clean data."""
 
+import pickle
 from functools import cache
 
 import numpy as np
@@ -186,3 +187,19 @@ def test_text_goes_on_unharmed_after_a_value_that_is_no_word(estimator, odd_valu
     np.testing.assert_allclose(scores(estimator, odd, y, [300, 4999, 5000, 5001]), found, atol=1e-9)
     expected = average_precision_score(y[N_LEARNT:], scores(estimator, X, y))
     assert average_precision_score(y[N_LEARNT:], found) == pytest.approx(expected, abs=0.005)
+
+
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], ESTIMATORS[2], *ESTIMATORS[-2:]], ids=repr)
+def test_text_gives_one_model_at_any_width_through_pickles_and_new_classes(estimator):
+    X, y = weighted_words()
+    y = y + 2 * ((np.arange(N_ROWS) >= 1500) & ~y & (X[:, [25]].toarray().ravel() > 0))
+    wide = sparse.csr_array((X.data, X.indices, X.indptr), (N_ROWS, 1 << 22))
+    narrow_model = clone(estimator).partial_fit(X[:1500], y[:1500], [0, 1])
+    narrow_model.partial_fit(X[1500:3000], y[1500:3000], [0, 1, 2])
+    model = clone(estimator)
+    for rows in np.split(np.arange(3000), [100, 700, 701, 702, 1500, 2000]):
+        model.partial_fit(wide[rows], y[rows], [0, 1] if rows[0] < 1500 else [0, 1, 2])
+        model = pickle.loads(pickle.dumps(model)) if rows[0] != 700 else model
+    assert model._model().folded
+    expected = narrow_model.decision_function(X[3000:4000])
+    np.testing.assert_allclose(model.decision_function(wide[3000:4000]), expected, atol=1e-9)
