@@ -26,6 +26,7 @@ from contract_cases import (
     refused,
 )
 from scipy import sparse
+from sklearn.preprocessing import normalize
 
 from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier
 from skonline.metrics import FBeta, RecallAtPrecision
@@ -213,6 +214,8 @@ def test_C_may_change_in_mid_stream(case):
     # To the weights, a lower C is the same as lighter rows, unless class counts come into it.
     if not isinstance(case.get("class_weight"), str) and case.get("n_costs") in (None, 1):
         lighter = np.where(np.arange(N_ROWS) < MIDDLE, 1, 0.01)
-        np.testing.assert_allclose(
-            model.coef_, case.streamed(X, y, lighter, C=1.0).coef_, atol=1e-9
-        )
+        found, expected = model.coef_, case.streamed(X, y, lighter, C=1.0).coef_
+        if hasattr(model, "threshold_offset_") and len(found) > 1:
+            # The tuner scales each class's score, and to it the rows' weights do matter.
+            found, expected = (normalize(each) for each in (found, expected))
+        np.testing.assert_allclose(found, expected, atol=1e-9)

@@ -71,7 +71,11 @@ def test_fit_in_order_is_one_partial_fit_whose_last_round_is_then_closed(case):
     X, y = case.data()
     streamed = case.streamed(X, y)
     streamed._learner.finish()  # No parameter sets the length of boosting's rounds.
-    assert_same_model(case.new(shuffle=False).fit(X, y), streamed)
+    fitted = case.new(shuffle=False).fit(X, y)
+    if streamed._learner.tuner.holds_rate:  # `fit` takes its quantile for the trees it ends with.
+        assert_close(*(m.decision_function(X) + m.threshold_offset_ for m in (fitted, streamed)))
+    else:
+        assert_same_model(fitted, streamed)
 
 
 @over(case for case in LINEAR if not case.get("max_features"))

@@ -40,8 +40,7 @@ def test_a_budget_above_the_width_keeps_everything(estimator, solver, budget):
     X, y, _ = rare_positives(500)
     model = estimator(max_features=budget, solver=solver, random_state=0).fit(X, y)
     assert_array_equal(model.transform(X), X)
-    same_members = {"members": "costs"} if estimator is AdaptiveCostClassifier else {}
-    unlimited = estimator(solver=solver, random_state=0, **same_members)
+    unlimited = estimator(solver=solver, random_state=0)
     assert_array_equal(model.coef_, unlimited.fit(X, y).coef_)
 
 

@@ -168,6 +168,6 @@ def importances(errors: np.ndarray, labels: np.ndarray, class_totals: np.ndarray
     A row of a rare class is always worth keeping. An easy row of a common class keeps a small
     chance, as a later model may find it hard.
     """
-    total = class_totals.sum()
-    others = (total - class_totals) / np.maximum(class_totals, 1e-9 * total)
+    shares = class_totals / class_totals.sum()
+    others = (1.0 - shares) / np.maximum(shares, 1e-9)
     return errors.max(axis=0) + np.clip(0.3 * others, 1e-6, 0.5)[labels]
