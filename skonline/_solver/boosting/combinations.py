@@ -28,7 +28,7 @@ _BEST_COLUMNS, _RANDOM_COLUMNS = 7, 2
 # The evidence is from this many of the latest sampled rows, in at most this many tasks.
 _FEWEST_ROWS, MOST_EVIDENCE, _MOST_TASKS = 500, 1 << 16, 4
 # A candidate needs this many standard errors, and must promise to save this share of the loss.
-_LEAST_Z, _LEAST_SAVING = 2.5, 0.002
+_LEAST_Z, _LEAST_SAVING, _MOST_COST = 2.5, 0.002, 7
 # A pair must save this many times more if it has numbers that have not shown themselves as codes.
 # Else it is likely to stand for ranges of them, which trees learn better by themselves.
 _DOUBT = 15.0
@@ -40,7 +40,6 @@ _LEAST_EXPLAINED = 0.1
 _DEVIATION_EDGES = np.array([-4, -2.5, -1.5, -0.5, 0.5, 1.5, 2.5, 4])
 # The edges of the bins in which a category's number of rows is tested.
 _COUNT_EDGES = np.array([0.5, 2.5, 10])
-
 Pair = tuple[int, int]
 
 
@@ -84,7 +83,8 @@ class _Evidence:
         self.n_rows = sample.weights().sum() / unit
         self.tested = slice(len(order) // 2, None)
         losses = -self.weights * np.log(np.maximum(1 - sizes, 1e-6))
-        self.loss = losses[:, self.tested].sum() + 1e-100
+        # With many classes a candidate adds a noisy rate for each, and so must save more.
+        self.loss = (losses[:, self.tested].sum() + 1e-100) * min(len(layout.rated), _MOST_COST)
         self.keys, self._of_column = cache(self._keys), cache(self._newton_steps_of_column)
 
     def _keys(self, column: int, partner: int = -1) -> np.ndarray:

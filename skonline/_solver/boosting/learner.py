@@ -162,12 +162,18 @@ class BoostLearner(Learner):
         for words, texts, filled, scores in self.maker.texts(X, rows, features) if X.words else ():
             now = self.schedule.round_start
             scores[:, filled] = words.learn(texts, labels[filled], costs[filled], now)
+        if not self.model.has_trees:  # These scores must not depend on where the last chunk ended.
+            self.model.intercept = self.model.log_odds(self.class_totals / unit)
         if self.schedule.end is None:
             scores = self.model.learn(features, labels, costs)
         else:  # A shuffled `fit` would drop its corrections unread.
             scores = self.model.score(features)[0][:, None]
         waiting = {"features": features, "digests": digests, "labels": labels, "weights": weights}
         self.round.append({**waiting, "scores": scores}, LONGEST_ROUND)
+        if not self.model.has_trees:  # For predictions, the waiting rows count at once.
+            totals = self.class_totals.copy()
+            np.add.at(totals, self.round["labels"], self.round["weights"])
+            self.model.intercept = self.model.log_odds(totals * (self.n_rows / totals.sum()))
         self._predictor = None
 
     def end_round(self) -> None:
@@ -181,11 +187,8 @@ class BoostLearner(Learner):
         self.round.clear()
         self.schedule.end_round(stop)
         residuals = (labels == self.tasks[:, None]) - expit(scores[:, self.model.lane])
-        change = None
-        if self.model.has_trees:
-            change = self._record_scores(scores, labels, weights, start)
-        else:
-            self.model.intercept = self.model.log_odds(self.class_totals / self.unit)
+        has_trees = self.model.has_trees
+        change = self._record_scores(scores, labels, weights, start) if has_trees else None
 
         rows["times"], rows["residuals"] = np.arange(start, stop), residuals.astype(np.float32)
         if (half_life := self.settings.half_life) is not None:
@@ -343,13 +346,7 @@ class BoostLearner(Learner):
     def predictor(self) -> Predictor:
         if self._predictor is None:
             weights, offsets = self.tuner.mixture()
-            forest, intercept = self.model.folded(weights[:, 0], offsets)
-            if not self.model.has_trees and self.round.size:  # The waiting rows count at once.
-                totals = self.class_totals.copy()
-                np.add.at(totals, self.round["labels"], self.round["weights"])
-                log_odds = self.model.log_odds(totals * (self.n_rows / totals.sum()))
-                intercept = weights[:, 0] * log_odds + offsets
-            self._predictor = Predictor(self.layout, forest, intercept)
+            self._predictor = Predictor(self.layout, *self.model.folded(weights[:, 0], offsets))
         return self._predictor
 
     def features(self, X: Rows) -> FeatureBlocks:

@@ -19,7 +19,8 @@ _FEW_RARE_ROWS = 4000
 _TREES_PER_RARE_ROW = 1 / 300
 # A sample of more than the fewest rows may have this many cells, with a column for each class.
 _SAMPLE_CELLS = 4_000_000
-# The noisier the labels, the higher the penalty on leaves.
+# The noisier the labels, the higher the penalty on leaves. Many tasks share it out, since
+# each has only a part of the rows as its positives.
 _MOST_L2, _LEAST_L2, _L2_POWER = 2.0, 0.02, 4
 # Where corrections save more than on a steady stream, what small leaves learn will not last.
 _L2_OF_DRIFT, _STEADY_DRIFT = 300.0, 0.01
@@ -92,7 +93,7 @@ class BoostSettings:
         depth = min(self.max_depth, max(1, (n_rows // max(4, self.n_classes)).bit_length() - 1))
         if is_draft:
             n_trees, rate = 1 + int(_DRAFT_SHARE * n_trees), min(2.0 * rate, 1.0)
-        l2 = max(_MOST_L2 * (1.0 - skill) ** _L2_POWER, _LEAST_L2)
+        l2 = max(_MOST_L2 / len(self.tasks) * (1.0 - skill) ** _L2_POWER, _LEAST_L2)
         l2 += _L2_OF_DRIFT * max(drift - _STEADY_DRIFT, 0.0)
         return Capacity(
             n_trees, depth, rate, l2, max(l2, _LEAST_SPLIT_L2) + _SPLIT_L2_SHARE * n_rare
