@@ -56,7 +56,7 @@ def peer(X, y, entities, label_delay, id=None):
     times, delay = X["time"].astype("M8[us]"), pd.Timedelta(label_delay)
     features = X.drop(columns=["time", *entities, *filter(None, [id])])
     amounts = features.select_dtypes("number").iloc[:, :2].fillna(0).assign(n=1.0)
-    features = features.astype(dict.fromkeys(features.columns.difference(amounts), "category"))
+    features = features.astype(dict.fromkeys(features.select_dtypes(exclude="number"), "category"))
     features = features.assign(hour=times.dt.hour, weekday=times.dt.weekday)
     labels, tick = pd.DataFrame({"y": y * 1.0, "n": 1.0}), pd.Timedelta(microseconds=1)
     for entity in entities:

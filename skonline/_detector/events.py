@@ -72,6 +72,8 @@ class Events(NamedTuple):
         The other columns. Each row has only the views that were open when it came.
     ignored : list of str
         The columns that have come too late to be features.
+    cells : dict
+        The columns that `cell` has read so far. Taking single cells from a frame is slow.
     is_positive, known_at : ndarray of shape (n_events,) or None
         In a replay, the labels, and the times after which they may be seen.
     order : ndarray of shape (n_events,) or None
@@ -85,6 +87,7 @@ class Events(NamedTuple):
     entities: list[list[str]]
     table: Table
     ignored: list[str]
+    cells: dict[str, list[Any]]
     is_positive: NDArray[np.bool_] | None = None
     known_at: NDArray[np.float64] | None = None
     order: NDArray[np.intp] | None = None
@@ -93,7 +96,9 @@ class Events(NamedTuple):
         """Return a cell as it was given."""
         if isinstance(self.X, list):
             return self.X[position].get(name)
-        return frames.Column(frames.slice_rows(self.X[name], position, position + 1)).cells[0]
+        if name not in self.cells:
+            self.cells[name] = frames.Column(self.X[name]).cells
+        return self.cells[name][position]
 
 
 def as_events(X: Any) -> Any:
@@ -181,7 +186,7 @@ def read_events(
     if table.schema is not format.schema:
         format = replace(format, schema=table.schema)
         _check_followed(settings, table.schema)
-    return Events(X, format, times, ids, entities, table, new, order=order)
+    return Events(X, format, times, ids, entities, table, new, {}, order=order)
 
 
 def read_usual_event(
@@ -202,7 +207,7 @@ def read_usual_event(
     if table.schema is not format.schema:
         return None
     times = np.array([wall_clock(seconds, zone) if format.began_naive else seconds])
-    return Events([event], format, times, ids, [entities], table, [])
+    return Events([event], format, times, ids, [entities], table, [], {})
 
 
 def read_keys(column: Any, name: str) -> list[str]:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from event_logs import DAY, as_json, observed
+from event_logs import DAY, as_json, detector, observed, payments
 
 from skonline._detector import alerts
 from skonline._detector.alerts import Alerts
@@ -78,3 +78,12 @@ def test_reasons_name_the_columns_and_show_values_in_their_units(started):
     assert model.observe(event)["reasons"] == answer["reasons"]
     rest = pd.DataFrame(model.observe(X[1:]))
     assert (rest["reasons"].map(len) == 3 * rest["alert"]).all()
+
+
+def test_a_reason_holds_the_events_own_cell():
+    X, _ = payments(1000, days=6)
+    X["shop"] = np.where(X["id"] % 9 == 0, "<b>Games</b> & $", X["shop"])
+    model = detector().fit(X[:800], X["shop"][:800].str.contains("Games"))
+    for events in (X[800:900], as_json(X[900:])):
+        firsts = {reasons[0][:2] for reasons in model.observe(events)["reasons"] if reasons}
+        assert firsts == {("shop", "<b>Games</b> & $")}
