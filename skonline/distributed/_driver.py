@@ -106,7 +106,7 @@ class Driver:
         self, client: Client, data: Partitions, classes: np.ndarray, advance: Advance
     ) -> None:
         self._client, self._data, self._advance = client, data, advance
-        self._layout = tasks.Layout(data.n_features, data.columns, classes)
+        self._layout = tasks.Declared(data.n_features, data.columns, classes)
         self._source_homes = homes_of(client, data.X)
         self._n_threads = max(sum(client.nthreads().values()), 1)
         # The stage's checked partitions, as tasks or as futures, and the workers to run them on.
@@ -162,7 +162,7 @@ class Driver:
         """
         job, calls = share(self._client, tasks.Job(argument)), {}
         for k in numbers:
-            part = tasks.Part(self.n_taken.get(k, 0), self._position, self.stage.n_parts)
+            part = tasks.Portion(self.n_taken.get(k, 0), self._position, self.stage.n_parts)
             arguments = function, self._partitions[k], tasks.WHOLE if whole else part, job
             calls[k] = task_at(self._homes[k], function.__name__, tasks.call, *arguments)
         result = compute_sum(self._client, calls, add.__name__, partial(tasks.add, add), advance)

@@ -14,7 +14,7 @@ from skonline._solver.driver import Chunk
 _CATCHING = threading.Lock()
 
 
-class Layout(NamedTuple):
+class Declared(NamedTuple):
     """What every partition must agree with."""
 
     n_features: int
@@ -30,7 +30,7 @@ class CheckedPartition(NamedTuple):
     warnings: list[str]
 
 
-class Part(NamedTuple):
+class Portion(NamedTuple):
     """Which rows of a partition a round takes: one of some equal parts, after skipping a few."""
 
     n_skipped: int
@@ -38,7 +38,7 @@ class Part(NamedTuple):
     n_parts: int
 
 
-WHOLE = Part(0, 0, 1)
+WHOLE = Portion(0, 0, 1)
 
 
 class Job(NamedTuple):
@@ -54,7 +54,7 @@ class Outcome(NamedTuple):
     warnings: list[str]
 
 
-def _check_layout(X: Any, y: Any, layout: Layout) -> None:
+def _check_layout(X: Any, y: Any, layout: Declared) -> None:
     if layout.columns is not None and list(X.columns) != layout.columns:
         raise ValueError(f"X has the columns {list(X.columns)}, but declares {layout.columns}.")
     if X.shape[1:] != (layout.n_features,):
@@ -68,7 +68,7 @@ def _check_layout(X: Any, y: Any, layout: Layout) -> None:
 
 
 def check_partition(
-    layout: Layout,
+    layout: Declared,
     read: Callable[[Any], Any],
     first_pass: bool,
     X: Any,
@@ -91,7 +91,7 @@ def check_partition(
 
 
 def call(
-    function: Callable[[Chunk, int, Any], Any], partition: CheckedPartition, part: Part, job: Job
+    function: Callable[[Chunk, int, Any], Any], partition: CheckedPartition, part: Portion, job: Job
 ) -> Outcome:
     number, chunk, texts = partition
     order = np.array_split(chunk.order[part.n_skipped :], part.n_parts)[part.position]
