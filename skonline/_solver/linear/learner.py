@@ -220,6 +220,7 @@ class LinearLearner(Learner):
                 if scaler := self._standardiser:
                     self._mend_units(scaler, matrix, chunk.order[clock.rows - first :])
                     n_wanted = min(n_wanted, scaler.next_review - clock.rows)
+                n_wanted = self._before_reading(n_wanted)
                 if not len(rows):
                     segment, rows, sources = next(pieces)
                 n_read = reader.read(segment, rows[:n_wanted], clock.rows, raw=not scaler)
@@ -274,6 +275,10 @@ class LinearLearner(Learner):
     @abstractmethod
     def _next_due(self, limit: int) -> int:
         """Return the row at which `end_of_round` must next run, for a step that ends by `limit`."""
+
+    def _before_reading(self, n_wanted: int) -> int:
+        """Do what is due before the next row, and return how many rows may be read in one go."""
+        return n_wanted
 
     def _count_usual_rows(self, n_read: int, X: Any) -> int:
         """Return how many of the rows just read can be learnt before the gains must be unfolded."""

@@ -13,7 +13,6 @@ from ...jit.simd import pack_shape
 from ...tuning.drift import SkillWatch
 from ...tuning.threshold import ThresholdTuner, TuningSettings
 from ..covariance.interface import ActiveSet
-from ..data.profile import RowSample
 from ..data.tiles import Tile, count_entries
 from ..forgetting import decayed_variance
 from ..learner import LinearLearner, Update
@@ -29,7 +28,7 @@ from .members import (
     EARLY_WIDENING,
     PRIOR_VARIANCES,
     SLOPE,
-    YOUNG_ROWS,
+    WIDENING_ROWS,
     Mixed,
     member_costs,
     new_members,
@@ -113,6 +112,8 @@ class CWLearner(LinearLearner):
         # These take over if the class that the scores point away from becomes the positive one.
         self._mirrored_members = self._members._replace(costs=self._members.costs[::-1].copy())
         self.mixed = new_members_array() if settings.members == "mixed" else None
+        widens = self.mixed is not None and settings.standardises and not settings.like_text
+        self.widening_rows: tuple[int, ...] = WIDENING_ROWS if widens else ()
         # The number of each learner, of shape (n_tasks, n_members), with spare lanes.
         self._learners = np.arange(math.prod(self.packs)).reshape(len(tasks), -1)
 
@@ -193,11 +194,11 @@ class CWLearner(LinearLearner):
             return budget.view(self.scaler.gains, folded.shared_gain)
         return budget.view(RAW.gains, 0.0)
 
-    def review_columns(self, sample: RowSample) -> None:
-        is_young_table = self.clock.rows <= YOUNG_ROWS and not self.settings.like_text
-        if is_young_table and self.mixed is not None and self.belief.full:
+    def _before_reading(self, n_wanted: int) -> int:
+        now = self.clock.rows
+        if now in self.widening_rows and self.belief.full:
             self.belief.full.widen(EARLY_WIDENING)
-        super().review_columns(sample)
+        return min([n_wanted, *(row - now for row in self.widening_rows if row > now)])
 
     # Learning.
 
@@ -209,7 +210,8 @@ class CWLearner(LinearLearner):
     def _can_learn_at_once(self, stop: int) -> bool:
         keeps_account = self.tuner is not None and self.tuner.holds_rate
         is_plain = self.settings.solver == "row" and not keeps_account
-        return is_plain and super()._can_learn_at_once(stop)
+        widens = any(self.clock.rows <= row < stop for row in self.widening_rows)
+        return is_plain and not widens and super()._can_learn_at_once(stop)
 
     def _learns_now(self) -> bool:
         return self.settings.solver == "row" or self.clock.rows == self.clock.round_end

@@ -31,9 +31,9 @@ _MIXED = np.array(
 _IS_LOGISTIC, _PRIOR, _NOISE, DRIFT = range(4)
 N_MIXED = len(_MIXED)
 PRIOR_VARIANCES = _MIXED[:, _PRIOR]
-# A scaler in front changes the columns most while the stream is young. So at each review up to
-# this row, every second member widens its block's covariance by this factor.
-YOUNG_ROWS, EARLY_WIDENING = 4096, np.array([1, 16] * (N_MIXED // 2))
+# A scaler in front changes the columns most while the stream is young. So after each of
+# these rows, every second member widens its block's covariance by this factor.
+WIDENING_ROWS, EARLY_WIDENING = (1024, 2048, 4096), np.array([1, 16] * (N_MIXED // 2))
 
 # Log-odds for a margin of 1. It puts the logistic members' scores on the scale of the hinge ones'.
 SLOPE = 4.0

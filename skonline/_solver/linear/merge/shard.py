@@ -119,6 +119,7 @@ class LinearShard:
             fill(learner.scaler, start.scaler)
         if isinstance(learner, CWLearner) and learner.mixed is not None and start.n_shards > 1:
             learner.mixed[DRIFT] = 0.0  # Shards that run at once have no order to drift in.
+            learner.widening_rows = ()
         if learner.belief.diagonal:
             self._load_diagonal(X, rows)
         else:
