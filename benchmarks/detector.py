@@ -57,7 +57,7 @@ def peer(X, y, entities, label_delay, id=None):
     features = X.drop(columns=["time", *entities, *filter(None, [id])])
     amounts = features.select_dtypes("number").iloc[:, :2].fillna(0).assign(n=1.0)
     features = features.astype(dict.fromkeys(features.select_dtypes(exclude="number"), "category"))
-    features = features.assign(hour=times.dt.hour, weekday=times.dt.weekday)
+    features = features.assign(hour=times.dt.hour, weekday=times.dt.day_of_week)
     labels, tick = pd.DataFrame({"y": y * 1.0, "n": 1.0}), pd.Timedelta(microseconds=1)
     for entity in entities:
         keys = pd.factorize(X[entity])[0]

@@ -3,10 +3,9 @@
 import json
 import sqlite3
 import sys
-import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
-from threading import Thread
+from threading import Event, Thread
 
 import joblib
 
@@ -16,6 +15,7 @@ saved, port, CAP = Path(sys.argv[1], "detector.joblib"), int(sys.argv[2]), 5
 new = Detector(time="at", label_delay="2D", id="id", entities=["card"], max_alerts=CAP)
 detector = joblib.load(saved) if saved.exists() else new
 db = sqlite3.connect(saved.with_name("service.db"))
+db.execute("PRAGMA journal_mode = WAL")
 db.executescript("CREATE TABLE IF NOT EXISTS log(body); CREATE TABLE IF NOT EXISTS cases(id, day)")
 
 
@@ -47,8 +47,7 @@ class Handler(BaseHTTPRequestHandler):
 
 
 def learn():
-    while True:
-        time.sleep(1)
+    while not Event().wait(1):
         if detector.learn():
             detector.save(saved)
 
