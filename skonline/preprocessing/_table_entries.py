@@ -80,11 +80,11 @@ def entries_of(table: Table, has_date: NDArray[np.bool_]) -> RowKeys:
     numbers = np.concatenate([np.int32(part.codes) + firsts[part.group] for part in ragged])
     order = rows.argsort(kind="stable")
     # Each row's ragged entries follow its others.
-    at = (rows[order] + 1) * n_each
-    weights = np.ones(dense.size + len(at))
-    weights[at + np.arange(len(at))] = np.concatenate([part.weights for part in ragged])[order]
+    ends = (rows[order] + 1) * n_each
+    weights = np.ones(dense.size + len(ends))
+    weights[ends + np.arange(len(ends))] = np.concatenate([part.weights for part in ragged])[order]
     starts = np.append(0, (n_each + np.bincount(rows, minlength=n_rows)).cumsum())
-    return RowKeys(groups, starts, np.insert(dense.ravel(), at, numbers[order]), weights)
+    return RowKeys(groups, starts, np.insert(dense.ravel(), ends, numbers[order]), weights)
 
 
 def _one_key_a_row(table: Table, has_date: NDArray[np.bool_]) -> tuple[list[KeyGroup], list[Any]]:
