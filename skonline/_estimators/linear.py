@@ -77,6 +77,16 @@ class LinearClassifier(StreamClassifier):
             warned["scale"] = check_scale(X, chunk.X, chunk.order, covariance, tolerance)
 
     @excludes_learning
+    def _rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
+        """Go on scoring as before, now that each cell x comes as ``x * factor + shift``.
+
+        Both arrays have shape (n_features,). Only a model with a prior from the data can do this.
+        """
+        settings = self._learner.settings
+        if settings.standardises and (settings.fit_intercept or not shifts.any()):
+            self._learner.rescale(factors, shifts)
+
+    @excludes_learning
     def _prepare_reading(self) -> None:
         # The warm-up runs no kernel until it is read, so a reader would wait for the compiler.
         self._model().output_weights(1)

@@ -16,8 +16,10 @@ from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler
 
 from skonline._estimators.base import StreamClassifier
+from skonline._estimators.linear import LinearClassifier
 from skonline._input.caller import warn_caller
 from skonline._solver.interrupts import uninterrupted
 from skonline._solver.locks import Locks, locks_of
@@ -40,6 +42,8 @@ from skonline.stream._steps import (
 
 # ``undo(step, n_kept)`` leaves a step, or a copy of it, as if the chunk had had `n_kept` rows.
 Undo = Callable[[Any, int], None]
+# The factors and shifts, each of shape (n_features,), of a scaler that gives x * factor + shift.
+Units = tuple[np.ndarray, np.ndarray]
 
 
 class StepContext(NamedTuple):
@@ -90,6 +94,8 @@ class ChunkFit:
         # Our classifier once the chunk has reached it, and the rows that it had learnt by then.
         self._classifier: StreamClassifier | None = None
         self._n_before = 0
+        # A classifier that has followed a scaler's change of units, the scaler, and the new units.
+        self._rescaled: tuple[LinearClassifier, Any, Units] | None = None
 
     def fit_step(self, step: Any, X: Any, context: StepContext) -> Any:
         """Let a step learn from X if it can, and return its output unless it is the last."""
@@ -131,8 +137,12 @@ class ChunkFit:
                 for step, undo in reversed(self._log):
                     if target(step) is not None:
                         undo(target(step), n_kept)
+                if self._rescaled:
+                    classifier, scaler, units = self._rescaled
+                    if restored := _range_units(target(scaler)):
+                        _follow_units(target(classifier), units, restored)
             if copies is None:
-                self._log.clear()
+                self._log, self._rescaled = [], None
 
     def _rows_taken(self, classifier: StreamClassifier | None) -> int:
         """Return how far our classifier, or a copy of it, has come in the chunk."""
@@ -154,8 +164,27 @@ class ChunkFit:
             )
             is_last = context.is_last and not later
             own = contexts[name]._replace(is_last=is_last, was_fitted=was_fitted)
+            units = _range_units(step)
             X = self.fit_step(step, X, own)
+            if units and len(later) == 1 and isinstance(later[0], LinearClassifier):
+                self._pass_on_units(step, units, later[0])
         return X
+
+    def _pass_on_units(self, scaler: Any, old: Units, classifier: LinearClassifier) -> None:
+        """Keep a classifier's weights true to a scaler of ranges that has just learnt.
+
+        Each new extreme shrinks all later values, for good. A mean and a variance settle instead,
+        and the classifier copes with that by itself.
+        """
+
+        def rescale() -> None:
+            with self._locks.queue, self._locks.state:
+                _follow_units(classifier, old, new)
+                self._rescaled = classifier, scaler, new
+
+        new = _range_units(scaler)
+        if new and is_fitted(classifier):
+            uninterrupted(rescale)
 
     def _fit_side_by_side(self, step: Any, X: Any, context: StepContext) -> Any:
         """Stream through a `ColumnTransformer` or a `FeatureUnion`, which lack ``partial_fit``."""
@@ -266,6 +295,22 @@ class _LearningPart(BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         return self.part.get_feature_names_out(input_features)
+
+
+def _range_units(step: Any) -> Units | None:
+    """Return how a fitted scaler of ranges transforms its input, or None for any other step."""
+    if isinstance(step, MinMaxScaler) and is_fitted(step):
+        return step.scale_.astype(np.float64), step.min_.astype(np.float64)
+    if isinstance(step, MaxAbsScaler) and is_fitted(step):
+        return 1.0 / step.scale_.astype(np.float64), np.zeros(len(step.scale_))
+    return None
+
+
+def _follow_units(classifier: LinearClassifier, old: Units, new: Units) -> None:
+    factors = new[0] / old[0]
+    shifts = new[1] - old[1] * factors
+    if shifts.any() or (factors != 1).any():
+        classifier._rescale(factors, shifts)
 
 
 def _undo_first_fit(attributes: dict[str, Any], step: Any, n_kept: int) -> None:

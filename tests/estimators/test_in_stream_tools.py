@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from skonline import AdaptiveCostClassifier, COPAClassifier, SparseCWClassifier, plot
 from skonline.metrics import confusion_norm
@@ -51,6 +51,22 @@ def test_last_step_of_a_stream_pipeline(estimator):
         with pytest.raises(ValueError, match="7"):
             pipeline.partial_fit(X[:3] + 50, [0, 1, 7])
     assert_allclose(pipeline.decision_function(X), alone.decision_function(scaler.transform(X)))
+
+
+@each_estimator
+@pytest.mark.parametrize("scaler", [MinMaxScaler, MaxAbsScaler])
+@pytest.mark.parametrize("size", [100, 500])
+def test_a_range_that_grows_leaves_the_model_as_it_is_bare(estimator, scaler, size):
+    rng = np.random.default_rng(0)
+    rows = rng.standard_t(2, (3000, 3))
+    labels = rows[:, 0] + rng.normal(size=len(rows)) > 2
+    pipeline, bare = make_stream_pipeline(scaler(), clone(estimator)), clone(estimator)
+    for start in range(0, len(rows), size):
+        for model in pipeline, bare:
+            model.partial_fit(rows[start : start + size], labels[start : start + size], [0, 1])
+        with pytest.raises(ValueError, match="7"):
+            pipeline.partial_fit(rows[:3] * 1e3, [0, 1, 7])
+    assert_allclose(pipeline.decision_function(rows), bare.decision_function(rows), atol=1e-6)
 
 
 def test_a_selector_must_be_frozen_to_feed_another_step():

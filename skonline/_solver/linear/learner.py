@@ -167,6 +167,12 @@ class LinearLearner(Learner):
         if self.folding and not (len(profile.head) or profile.sample.holds_counts):
             self.folding.start()
 
+    def rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
+        """Keep the model as it is, now that each cell x comes as ``x * factor + shift``."""
+        self.unfold()
+        assert self.scaler is not None
+        self.scaler.rescale(factors, shifts)
+
     def unfold(self) -> None:
         """If the gains are folded, go over to standardised rows for good, with the same model."""
         if self.scaler and (folded := self.folded):

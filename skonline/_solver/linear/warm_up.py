@@ -120,6 +120,14 @@ class WarmUp(Learner):
         self._started.loss_parameters = self.loss_parameters
         yield from self._started.learn(chunk._replace(order=chunk.order[n_kept:]))
 
+    def rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
+        """Keep the model as it is, now that each cell x comes as ``x * factor + shift``."""
+        if self._started:
+            self._started.rescale(factors, shifts)
+        else:
+            self.sample = self.sample.rescaled(factors, shifts)
+            self._provisional = self.fitted = None
+
     def _keep(self, chunk: Chunk, rows: np.ndarray) -> None:
         labels = chunk.labels[rows]
         weights = chunk.weights[rows] if len(chunk.weights) else np.ones(len(rows))

@@ -49,6 +49,12 @@ class RowSample(NamedTuple):
             return added
         return RowSample(*map(np.concatenate, zip(self, added, strict=True)))
 
+    def rescaled(self, factors: np.ndarray, shifts: np.ndarray) -> "RowSample":
+        """Return the sample with each cell x as ``x * factor + shift`` of its column."""
+        if not shifts.any():
+            return self._replace(values=self.values * factors[self.columns])
+        return _dense_sample(self.matrix(len(factors)).toarray() * factors + shifts)
+
     def matrix(self, n_features: int) -> csr_array:
         starts = np.append(0, self.lengths.cumsum()).astype(np.int32)
         return csr_array((self.values, self.columns, starts), (self.n_rows, n_features))

@@ -193,6 +193,15 @@ class Scaler:
         self._scaling = None
         return slot
 
+    def rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
+        """Give ``x * factor + shift`` the z that x had. Both arrays have shape (n_features,)."""
+        centres = shifts.copy()
+        centres[self._head_columns] += self.centres * factors[self._head_columns]
+        head = np.union1d(self._head_columns, centres.nonzero()[0])
+        self._set_head(head, centres[head])
+        self.gains[1 : self.state.n_slots] /= factors[self.state.columns]
+        self.sample = self.sample.rescaled(factors, shifts)
+
     def _sampled_row(self, k: Any) -> Any:
         """Return the position in the stream of the next review's row k."""
         stride = (self.next_review - self.last_review) // _REVIEW_PAIRS
