@@ -15,7 +15,7 @@ from skonline._solver.events.history import ARRIVAL, KNOWN_AT, LABEL, REPORTED, 
 MAX_ENTITIES = 1_000_000
 
 
-class Feature(NamedTuple):
+class HistoryFeature(NamedTuple):
     """A feature's name, and how to give its value in the units that the name speaks of."""
 
     name: str
@@ -183,7 +183,9 @@ class History:
         )
         return part, waiting.excerpt(rows)
 
-    def features(self, entities: list[str], columns: list[str], dated: bool) -> list[Feature]:
+    def features(
+        self, entities: list[str], columns: list[str], dated: bool
+    ) -> list[HistoryFeature]:
         """Name the features. `dated` tells whether the times are dates, and not plain numbers."""
         spans = ["hour", "day", "week", "month"]
         if not dated:
@@ -197,22 +199,30 @@ class History:
         for entity in entities:
             rate = f"{entity}'s positive rate against the base rate"
             features += [
-                Feature(f"{entity}'s events in the last {span}", math.sinh) for span in spans
+                HistoryFeature(f"{entity}'s events in the last {span}", math.sinh) for span in spans
             ]
-            features.append(Feature(f"{unit} since {entity}'s last event", elapsed))
-            features += [Feature(f"{rate}, over the last {span}", math.exp) for span in spans[1:]]
-            features.append(Feature(f"{rate}, over all time", math.exp))
-            features.append(Feature(f"{unit} since {entity}'s last positive", elapsed))
-            features.append(Feature(f"{entity}'s run of positives (+) or negatives (-)", math.sinh))
-            features.append(Feature(f"{unit} since {entity}'s run of positives began", elapsed))
-            features.append(Feature(f"{entity} as a number", math.sinh))
+            features.append(HistoryFeature(f"{unit} since {entity}'s last event", elapsed))
+            features += [
+                HistoryFeature(f"{rate}, over the last {span}", math.exp) for span in spans[1:]
+            ]
+            features.append(HistoryFeature(f"{rate}, over all time", math.exp))
+            features.append(HistoryFeature(f"{unit} since {entity}'s last positive", elapsed))
+            features.append(
+                HistoryFeature(f"{entity}'s run of positives (+) or negatives (-)", math.sinh)
+            )
+            features.append(
+                HistoryFeature(f"{unit} since {entity}'s run of positives began", elapsed)
+            )
+            features.append(HistoryFeature(f"{entity} as a number", math.sinh))
         for entity_column, _, column in self.followed.tolist():
             entity, number = entities[entity_column], columns[column]
             features += [
-                Feature(f"{number} against {entity}'s usual", _excess, 2),
-                Feature(f"{number} against {entity}'s usual, in standard deviations", math.sinh),
-                Feature(f"{entity}'s usual {number}", math.sinh),
-                Feature(f"{entity}'s recent {number} against its usual", _excess, -1),
+                HistoryFeature(f"{number} against {entity}'s usual", _excess, 2),
+                HistoryFeature(
+                    f"{number} against {entity}'s usual, in standard deviations", math.sinh
+                ),
+                HistoryFeature(f"{entity}'s usual {number}", math.sinh),
+                HistoryFeature(f"{entity}'s recent {number} against its usual", _excess, -1),
             ]
         return features
 

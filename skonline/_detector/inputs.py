@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from skonline._detector.events import NO_COLUMNS, Events
-from skonline._detector.history import Feature, History
+from skonline._detector.history import History, HistoryFeature
 from skonline._detector.settings import N_FOLLOWED, DetectorSettings
 from skonline._detector.waiting import LOCAL_TIME, Rows, WaitingEvents, index_of
 from skonline._input.cells import CATEGORY, DATE, DURATION, EMPTY, NUMBER, kind_of
@@ -146,7 +146,12 @@ class Inputs:
         return Table(schema, numbers, by_row, keys, list(keys), texts)
 
     def value_of(
-        self, column: int, numbers: list[float], features: list[Feature], events: Events, event: int
+        self,
+        column: int,
+        numbers: list[float],
+        features: list[HistoryFeature],
+        events: Events,
+        event: int,
     ) -> Any:
         """Return a cell of the table as a reviewer would read it, in a type that JSON has.
 
@@ -169,7 +174,7 @@ class Inputs:
         return [self.order[place] for place in self.schema.categories if place < len(self.order)]
 
 
-def features_of(settings: DetectorSettings, own: Schema, history: History) -> list[Feature]:
+def features_of(settings: DetectorSettings, own: Schema, history: History) -> list[HistoryFeature]:
     return history.features(list(settings.entities), list(own.names), settings.is_dated)
 
 

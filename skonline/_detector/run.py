@@ -20,7 +20,7 @@ from scipy.special import expit
 from skonline._detector.alerts import Alerts
 from skonline._detector.events import EventFormat, Events, names_in, read_events, read_usual_event
 from skonline._detector.health import Health
-from skonline._detector.history import Feature, History
+from skonline._detector.history import History, HistoryFeature
 from skonline._detector.inputs import Inputs, choose_followed, features_of
 from skonline._detector.model import Model, declared_kinds
 from skonline._detector.settings import DetectorSettings
@@ -297,7 +297,7 @@ class Run:
             waiting.reasons[rows.item(k)] = list(reasons)
 
     @cached_property
-    def _features(self) -> list[Feature]:
+    def _features(self) -> list[HistoryFeature]:
         return features_of(self.settings, self.format.schema, self.history)
 
     def in_periods(self, local_times: NDArray[np.float64]) -> NDArray[np.float64]:

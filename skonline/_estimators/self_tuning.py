@@ -15,7 +15,8 @@ from skonline._input.targets import Classes
 from skonline._solver.locks import excludes_learning
 from skonline._solver.tuning.calibration import probabilities
 from skonline._solver.tuning.objectives import AREAS
-from skonline._solver.tuning.threshold import ThresholdTuner, TuningSettings, rare_class
+from skonline._solver.tuning.settings import TuningSettings
+from skonline._solver.tuning.threshold import ThresholdTuner, rare_class
 from skonline.metrics import FBeta, RecallAtAlertRate, RecallAtFPR, RecallAtPrecision
 
 Objective = str | FBeta | RecallAtPrecision | RecallAtAlertRate | RecallAtFPR

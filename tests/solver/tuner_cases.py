@@ -4,7 +4,8 @@ import numpy as np
 
 from skonline._solver.jit.simd import pack_shape
 from skonline._solver.state import State, aligned
-from skonline._solver.tuning.threshold import ThresholdTuner, TuningSettings
+from skonline._solver.tuning.settings import TuningSettings
+from skonline._solver.tuning.threshold import ThresholdTuner
 
 RULES = ["average", "single"]
 _USUAL = {"objective": "f_beta", "parameter": 1.0, "threshold": None, "calibrate": False}

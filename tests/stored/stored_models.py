@@ -183,6 +183,21 @@ def _subjects():
         "copa-70-classes": (COPAClassifier(covariance="diagonal"), "70 classes"),
         "boost": (StreamBoostClassifier(**trees), "table"),
         "boost-classes": (StreamBoostClassifier(half_life=400, **trees), "three, raw"),
+        "boost-codes": (StreamBoostClassifier(**trees), "codes"),
+        "boost-alerts": (
+            StreamBoostClassifier(objective=metrics.RecallAtAlertRate(0.1), **trees),
+            "table",
+        ),
+        "ensemble-rare-first": (AdaptiveCostClassifier(), "words"),
+        "table-codes": (
+            stream.make_stream_pipeline(TableEncoder(), AdaptiveCostClassifier()),
+            "codes",
+        ),
+        "compact-table": (
+            stream.make_stream_pipeline(TableEncoder(), SparseCWClassifier(max_features=4)),
+            "codes",
+        ),
+        "compact-boost-codes": (StreamBoostClassifier(**trees), "codes"),
         "compact-boost": (StreamBoostClassifier(**trees), "table"),
         "compact-classes": (AdaptiveCostClassifier(calibrate=True), "three"),
         "compact": (AdaptiveCostClassifier(max_features=4, **floor), "words"),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..jit.simd import WIDTH
-from ..tuning.threshold import TuningSettings
+from ..tuning.settings import TuningSettings
 from .categories import most_keys
 
 # Each "auto" is within these bounds.

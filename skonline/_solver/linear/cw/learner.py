@@ -11,7 +11,8 @@ import numpy as np
 from ...driver import Chunk
 from ...jit.simd import pack_shape
 from ...tuning.drift import SkillWatch
-from ...tuning.threshold import ThresholdTuner, TuningSettings
+from ...tuning.settings import TuningSettings
+from ...tuning.threshold import ThresholdTuner
 from ..covariance.interface import ActiveSet
 from ..data.tiles import Tile, count_entries
 from ..forgetting import decayed_variance

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...jit.simd import Lanes, any_lane, exp, load, pack_shape, splat, where
 from ...state import aligned
-from ...tuning.threshold import TuningSettings
+from ...tuning.settings import TuningSettings
 from ..covariance.interface import Covariance, inflate
 from ..data.tiles import Tile
 from ..losses import Hinge, begin_row, class_share, gate, logistic_step, step
