@@ -177,14 +177,13 @@ class ChunkFit:
         and the classifier copes with that by itself.
         """
 
-        def rescale() -> None:
+        def rescale(new: Units) -> None:
             with self._locks.queue, self._locks.state:
                 _follow_units(classifier, old, new)
                 self._rescaled = classifier, scaler, new
 
-        new = _range_units(scaler)
-        if new and is_fitted(classifier):
-            uninterrupted(rescale)
+        if (units := _range_units(scaler)) and is_fitted(classifier):
+            uninterrupted(partial(rescale, units))
 
     def _fit_side_by_side(self, step: Any, X: Any, context: StepContext) -> Any:
         """Stream through a `ColumnTransformer` or a `FeatureUnion`, which lack ``partial_fit``."""
