@@ -47,6 +47,9 @@ def _compile_each_kernel_once(tmp_path_factory):
     folder, compile_or_load = tmp_path_factory.getbasetemp(), Dispatcher.compile
 
     def in_turn(dispatcher, signature):
+        # Functions that are compiled into a kernel take no lock, or two workers could deadlock.
+        if not dispatcher.targetoptions.get("nogil"):
+            return compile_or_load(dispatcher, signature)
         name = sha256(f"{dispatcher.__module__} {dispatcher.__name__} {signature}".encode())
         with lock_file(folder.parent / f"{name.hexdigest()}.lock"):
             return compile_or_load(dispatcher, signature)
