@@ -48,3 +48,39 @@ def compressed_structure(starts: np.ndarray, indices: np.ndarray, n_minor: int) 
         if not 0 <= indices[k] < n_minor:
             return INDEX_OUT_OF_RANGE
     return UNSORTED
+
+
+@kernel
+def find_new_values(
+    numbers: np.ndarray,
+    n_rows: int,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    inexact: float,
+    values: np.ndarray,
+    found_in: np.ndarray,
+) -> bool:
+    """Append each column's new finite values to its row of `values`, and tell if there were any.
+
+    `numbers` holds one column after another. `values` and `found_in` are of shape (len(columns),
+    n_places); NaN marks a free place in the first, and the second gets each new value's row. A
+    column ends when its places are full, or after a fraction or a magnitude of `inexact` or more.
+    """
+    any_new = False
+    for place in range(len(columns)):
+        n_seen = 0
+        while not np.isnan(values[place, n_seen]):
+            n_seen += 1
+        for row in rows:
+            value = numbers[columns[place] * n_rows + row]
+            is_new = np.isfinite(value)
+            for k in range(n_seen):
+                if values[place, k] == value:
+                    is_new = False
+                    break
+            if is_new:
+                values[place, n_seen], found_in[place, n_seen] = value, row
+                n_seen, any_new = n_seen + 1, True
+                if n_seen == values.shape[1] or value % 1 != 0 or abs(value) >= inexact:
+                    break
+    return any_new

@@ -10,6 +10,7 @@ A part declares each array in its class, and says how it merges and where its cl
 """
 
 import math
+import weakref
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -77,7 +78,8 @@ class State(Mapping[str, np.ndarray]):
     ) -> None:
         """Allocate the array that the class of `part` declares as `attribute`."""
         declared = getattr(type(part), attribute)
-        self.entries[declared.stored_name] = Entry(part, attribute, declared, fill)
+        # Parts refer to the state too, and a cycle would keep a dropped model's arrays in memory.
+        self.entries[declared.stored_name] = Entry(weakref.proxy(part), attribute, declared, fill)
         setattr(
             part, attribute, aligned(self._shape(declared, shape), fill, dtype or declared.dtype)
         )

@@ -16,7 +16,7 @@ from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from skonline._estimators.base import StreamClassifier
 from skonline._estimators.linear import LinearClassifier
@@ -139,7 +139,7 @@ class ChunkFit:
                         undo(target(step), n_kept)
                 if self._rescaled:
                     classifier, scaler, units = self._rescaled
-                    if restored := _range_units(target(scaler)):
+                    if restored := _units_of(target(scaler)):
                         _follow_units(target(classifier), units, restored)
             if copies is None:
                 self._log, self._rescaled = [], None
@@ -164,25 +164,22 @@ class ChunkFit:
             )
             is_last = context.is_last and not later
             own = contexts[name]._replace(is_last=is_last, was_fitted=was_fitted)
-            units = _range_units(step)
+            units = _units_of(step)
             X = self.fit_step(step, X, own)
             if units and len(later) == 1 and isinstance(later[0], LinearClassifier):
                 self._pass_on_units(step, units, later[0])
         return X
 
     def _pass_on_units(self, scaler: Any, old: Units, classifier: LinearClassifier) -> None:
-        """Keep a classifier's weights true to a scaler of ranges that has just learnt.
-
-        Each new extreme shrinks all later values, for good. A mean and a variance settle instead,
-        and the classifier copes with that by itself.
-        """
+        """Keep a classifier's weights true to a scaler that has just changed its units."""
 
         def rescale(new: Units) -> None:
             with self._locks.queue, self._locks.state:
                 _follow_units(classifier, old, new)
                 self._rescaled = classifier, scaler, new
 
-        if (units := _range_units(scaler)) and is_fitted(classifier):
+        # A chunk that makes the units NaN or 0 is about to be refused.
+        if (units := _units_of(scaler)) and (units[0] > 0).all() and is_fitted(classifier):
             uninterrupted(partial(rescale, units))
 
     def _fit_side_by_side(self, step: Any, X: Any, context: StepContext) -> Any:
@@ -296,8 +293,11 @@ class _LearningPart(BaseEstimator):
         return self.part.get_feature_names_out(input_features)
 
 
-def _range_units(step: Any) -> Units | None:
-    """Return how a fitted scaler of ranges transforms its input, or None for any other step."""
+def _units_of(step: Any) -> Units | None:
+    """Return how a fitted scaler transforms its input, or None for any other step."""
+    if isinstance(step, StandardScaler) and is_fitted(step):
+        factors = 1.0 / step.scale_ if step.with_std else np.ones(step.n_features_in_)
+        return factors, -step.mean_ * factors if step.with_mean else np.zeros(len(factors))
     if isinstance(step, MinMaxScaler) and is_fitted(step):
         return step.scale_.astype(np.float64), step.min_.astype(np.float64)
     if isinstance(step, MaxAbsScaler) and is_fitted(step):

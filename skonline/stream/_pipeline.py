@@ -92,6 +92,9 @@ class StreamPipeline(Pipeline):
     - Any other transformer is fitted on the first chunk, with a warning, unless it is fitted
       already. It stays as it is from then on.
 
+    When a ``StandardScaler``, ``MinMaxScaler`` or ``MaxAbsScaler`` changes its units, a linear
+    model of skonline's that follows it converts its weights, and so keeps what it has learnt.
+
     ``fit``, ``predict`` and the other methods are those of ``Pipeline``. Threads may call them,
     or pickle the pipeline, while one learns. A ``fit`` that fails leaves the old model.
 

@@ -1,5 +1,7 @@
 """The estimators inside `skonline.stream` and `skonline.plot`."""
 
+import warnings
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
@@ -42,21 +44,21 @@ def prior_responses(estimator, X, y, method):
 @each_estimator
 def test_last_step_of_a_stream_pipeline(estimator):
     pipeline = make_stream_pipeline(StandardScaler(), clone(estimator))
-    scaler, alone = StandardScaler(), clone(estimator)
+    alone = clone(estimator)
     for rows in CHUNKS:
         weights = 1.0 + rows % 3
         pipeline.partial_fit(X[rows], y[rows], classes=[0, 1], sample_weight=weights)
-        scaled = scaler.partial_fit(X[rows], sample_weight=weights).transform(X[rows])
-        alone.partial_fit(scaled, y[rows], [0, 1], weights)
+        alone.partial_fit(X[rows], y[rows], [0, 1], weights)
         with pytest.raises(ValueError, match="7"):
             pipeline.partial_fit(X[:3] + 50, [0, 1, 7])
-    assert_allclose(pipeline.decision_function(X), alone.decision_function(scaler.transform(X)))
+    assert_allclose(pipeline[0].mean_, np.average(X, axis=0, weights=1.0 + np.arange(len(X)) % 3))
+    assert_allclose(pipeline.decision_function(X), alone.decision_function(X), atol=1e-6)
 
 
 @each_estimator
-@pytest.mark.parametrize("scaler", [MinMaxScaler, MaxAbsScaler])
+@pytest.mark.parametrize("scaler", [StandardScaler, MinMaxScaler, MaxAbsScaler])
 @pytest.mark.parametrize("size", [100, 500])
-def test_a_range_that_grows_leaves_the_model_as_it_is_bare(estimator, scaler, size):
+def test_a_scaler_of_heavy_tails_leaves_the_model_as_it_is_bare(estimator, scaler, size):
     rng = np.random.default_rng(0)
     rows = rng.standard_t(2, (3000, 3))
     labels = rows[:, 0] + rng.normal(size=len(rows)) > 2
@@ -66,6 +68,8 @@ def test_a_range_that_grows_leaves_the_model_as_it_is_bare(estimator, scaler, si
             model.partial_fit(rows[start : start + size], labels[start : start + size], [0, 1])
         with pytest.raises(ValueError, match="7"):
             pipeline.partial_fit(rows[:3] * 1e3, [0, 1, 7])
+        with pytest.raises(ValueError, match="NaN"), warnings.catch_warnings(action="ignore"):
+            pipeline.partial_fit(rows[:3] * [1, 1, np.nan], [0, 1, 1])
     assert_allclose(pipeline.decision_function(rows), bare.decision_function(rows), atol=1e-6)
 
 

@@ -96,7 +96,10 @@ def test_a_stream_that_has_turned_may_gain_a_class(new):
 @pytest.mark.parametrize("objective", [RecallAtAlertRate(0.03), RecallAtFPR(0.03)], ids=str)
 def test_a_rate_limits_the_alerts_of_the_rare_class(new, objective):
     model = new(objective=objective).partial_fit(X, LABELS, classes=CLASSES)
-    flagged = model.predict(X_new) == "fraud"
+    flagged = np.empty(len(X_new), bool)
+    for rows in np.split(np.arange(len(X_new)), 20):
+        flagged[rows] = model.predict(X_new[rows]) == "fraud"
+        model.partial_fit(X_new[rows], as_text(y_new[rows]))
     counted = flagged[y_new == 0] if isinstance(objective, RecallAtFPR) else flagged
     assert counted.mean() == pytest.approx(0.03, rel=0.2)
 

@@ -170,6 +170,18 @@ def test_a_scaler_that_learns_costs_little(estimator, chunk_size):
     assert prequential_score(StandardScaler()) > bare - 0.02
 
 
+@pytest.mark.parametrize("estimator", [ESTIMATORS[0], *ESTIMATORS[-2:]], ids=repr)
+def test_even_flags_keep_their_units_behind_a_scaler_that_learns(estimator):
+    random = np.random.default_rng(0)
+    X = (random.random((N_ROWS, 40)) < 0.5).astype(float)
+    y = random.logistic(size=N_ROWS) < X @ random.normal(size=40) - 2
+    scaler, model = StandardScaler(), clone(estimator)
+    for rows in np.split(np.arange(N_LEARNT), 24):
+        model.partial_fit(scaler.partial_fit(X[rows]).transform(X[rows]), y[rows], [0, 1])
+    found = model.decision_function(scaler.transform(X[N_LEARNT:]))
+    assert np.corrcoef(found, scores(estimator, X, y))[0, 1] > 0.999
+
+
 def weighted_words():
     random = np.random.default_rng(0)
     words = 20 + (3000 ** random.random((N_ROWS, 30))).astype(int)

@@ -90,10 +90,12 @@ def classes_named_in(content):
     return names
 
 
-def test_pickles_name_only_numpy_and_public_modules(todays):
+def test_pickles_name_none_of_our_private_modules(todays):
+    # The steps of scikit-learn in a pipeline are stored in that library's own way.
+    others = "numpy", "builtins", "sklearn"
     for name, content in todays.items():
         for module, _ in classes_named_in(content):
-            assert module in PUBLIC_MODULES or module.split(".")[0] in ("numpy", "builtins"), name
+            assert module in PUBLIC_MODULES or module.split(".")[0] in others, name
 
 
 def test_todays_format_has_a_fixture_for_each_class(todays):

@@ -26,7 +26,7 @@ from skonline._input.table import misread
 from skonline._input.table.codes import is_code_like, is_rounded, number_among_codes, spelling
 from skonline._input.table.schema import BOTH, FEW, TEXT, Opening, Schema, SeenValues
 from skonline._input.times import kind_of_time
-from skonline._solver.jit import kernel
+from skonline._solver.scans import find_new_values
 
 # Text is sentences if, on reaching so many distinct values, these pass one of the tests: at least
 # so many words on average, and at most so many values that have come twice. Short phrases need the
@@ -126,7 +126,7 @@ class Survey:
         values, rows = known.copy(), np.full(known.shape, -1, np.int64)
         flat = np.asfortranarray(numbers).ravel("F").view()
         flat.setflags(write=False)  # Numba would compile for writable arrays anew.
-        if not _find_new_values(flat, len(numbers), self.rows, columns, values, rows):
+        if not find_new_values(flat, len(numbers), self.rows, columns, INEXACT, values, rows):
             return
         for place in np.flatnonzero((rows >= 0).any(axis=1)).tolist():
             column, row = int(columns[place]), int(rows[place].max())
@@ -258,38 +258,3 @@ def _is_exact(cells: Column, row: int) -> bool:
     """Tell whether a very large number still has all its digits."""
     cell = cells.typed[row] if isinstance(cells.typed, np.ndarray) else cells.cells[row]
     return cell.strip(" +-").isdecimal() if isinstance(cell, str) else not is_rounded(cell)
-
-
-@kernel
-def _find_new_values(
-    numbers: np.ndarray,
-    n_rows: int,
-    rows: np.ndarray,
-    columns: np.ndarray,
-    values: np.ndarray,
-    found_in: np.ndarray,
-) -> bool:
-    """Append each column's new finite values to its row of `values`, and tell if there were any.
-
-    `numbers` holds one column after another. `values` and `found_in` are of shape (len(columns),
-    FEW + 1); NaN marks a free place in the first, and the second gets each new value's row. A
-    column ends when its places are full, or after a value that is no exact whole number.
-    """
-    any_new = False
-    for place in range(len(columns)):
-        n_seen = 0
-        while not np.isnan(values[place, n_seen]):
-            n_seen += 1
-        for row in rows:
-            value = numbers[columns[place] * n_rows + row]
-            is_new = np.isfinite(value)
-            for k in range(n_seen):
-                if values[place, k] == value:
-                    is_new = False
-                    break
-            if is_new:
-                values[place, n_seen], found_in[place, n_seen] = value, row
-                n_seen, any_new = n_seen + 1, True
-                if n_seen == values.shape[1] or value % 1 != 0 or abs(value) >= INEXACT:
-                    break
-    return any_new

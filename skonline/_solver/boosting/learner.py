@@ -173,7 +173,7 @@ class BoostLearner(Learner):
         if not self.model.has_trees:  # For predictions, the waiting rows count at once.
             totals = self.class_totals.copy()
             np.add.at(totals, self.round["labels"], self.round["weights"])
-            self.model.intercept = self.model.log_odds(totals * (self.n_rows / totals.sum()))
+            self.model.intercept = self.model.log_odds(totals / totals.sum() * self.n_rows)
         self._predictor = None
 
     def end_round(self) -> None:

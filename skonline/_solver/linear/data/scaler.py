@@ -224,7 +224,8 @@ class Scaler:
         Return these columns, and the centre and the unit of each. Doubts are cleared on the way.
         """
         dense = sample.dense_columns()
-        centres, units, is_doubtful = spread_of(sample.cells(dense))
+        cells = sample.cells(dense)
+        centres, units, is_doubtful = spread_of(cells)
         slots = self.state.slots_for(dense)
         if not self.tail.like_text:
             # A scaler's drift never brings a column back to 0, and real variation is no drift.
@@ -236,11 +237,13 @@ class Scaler:
             self.is_doubtful[slots] &= is_doubtful
         z_of_unit = units * self.gains[slots]
         too_wide = z_of_unit > _MISFIT / 2
-        too_narrow = (z_of_unit < 1 / 2 / _MISFIT) & (units > 0) & ~is_doubtful
+        # A column of two values has many tiny distances too, if a scaler in front moves them.
+        low, high = np.sort(cells)[:, [sample.n_rows // 8, -1 - sample.n_rows // 8]].T
+        z_of_range = np.maximum(units, (high - low) / 4) * self.gains[slots]
+        too_narrow = (z_of_range < 1 / 2 / _MISFIT) & (units > 0) & ~is_doubtful
         # A common word's gain is meant to be small. It only must not be nearly constant.
-        too_narrow &= is_nearly_constant(centres, units) | (slots[:, None] == self.head_slots).any(
-            1
-        )
+        in_head = (slots[:, None] == self.head_slots).any(axis=1)
+        too_narrow &= in_head | is_nearly_constant(centres, units)
         misfit = too_wide | too_narrow
         return dense[misfit], centres[misfit], units[misfit]
 

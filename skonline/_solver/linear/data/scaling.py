@@ -31,6 +31,8 @@ _REACH_HALF_LIFE = 1024
 _MOST_DOUBLINGS = 100.0
 # No output of a scaler is larger, unless its column is non-zero in under 4 rows of a million.
 LARGEST_STANDARD_SCORE = 512.0
+# A centre that has been converted to a scaler's new units is off by up to this share.
+_ROUNDING = 1e-10
 # This keeps the product of a gain with any x, and with any weight, finite.
 LARGEST_GAIN = 1e150
 # In text, a column is taken for a word if its values are within this factor of the typical one.
@@ -105,6 +107,8 @@ def _unusual_z(
         scaling.gains[slot] = 1.0
         return distance
     if scaling.gains[slot] == 0:
+        if abs(x) < 1 and abs(distance) < _ROUNDING * abs(x):
+            return 0.0
         if in_head:
             scaling.gains[slot] = min(0.5 / abs(distance), LARGEST_GAIN)
         else:
@@ -149,7 +153,7 @@ def _append_head(
         if k < end:
             x, slot = value_at(segment, start, stop, scaling.head[k]), scaling.head_slots[k]
             z = _unusual_z(scaling, slot, x, x - scaling.centres[k], True, now)
-            scaling.head_gains[k] = scaling.gains[slot]
+            scaling.head_gains[k] = scaling.gains[slot] if scaling.gains[slot] else UNKNOWN
             buffer.slots[entry], buffer.values[entry] = slot, z
             entry, k = entry + np.uint64(z != 0), k + np.uint64(1)
             continue
