@@ -9,8 +9,8 @@ from skonline._input.options import check_option
 from skonline._input.parameters import check_C, check_size, check_threshold
 from skonline._input.targets import Classes
 from skonline._persistence import stored_as
-from skonline._solver.linear.cw.learner import CWSettings
 from skonline._solver.linear.cw.members import N_MIXED
+from skonline._solver.linear.cw.settings import CWSettings
 from skonline._solver.linear.settings import LossParameters
 from skonline._solver.locks import excludes_learning
 

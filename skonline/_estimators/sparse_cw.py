@@ -10,7 +10,7 @@ from skonline._estimators.selector import ConfidenceWeighted
 from skonline._input.parameters import check_C, check_class_weight
 from skonline._input.targets import Classes
 from skonline._persistence import stored_as
-from skonline._solver.linear.cw.learner import CWSettings
+from skonline._solver.linear.cw.settings import CWSettings
 from skonline._solver.linear.settings import LossParameters
 
 

@@ -108,6 +108,8 @@ class LinearMerger(Merger):
 
     def finish(self) -> None:
         if self._model:
+            if self._model.settings.budget:
+                self._model.select()
             self._model.end_of_round()
 
 

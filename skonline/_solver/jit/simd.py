@@ -3,8 +3,10 @@
 A *pack* is eight learners whose values lie side by side. A *lane array* has the shape
 ``(n, n_packs, 8)``, and ``load(array, i, j)`` gives its last axis as one value, on which arithmetic
 and comparisons work lane by lane. A lone learner drops the last axis: the same calls then give
-plain floats, so one kernel serves both widths. Lane arrays must be C-contiguous. They may
-hold float32, which is widened as it is loaded: sums and products are taken in float64.
+plain floats, so one kernel serves both widths. Lane arrays must be C-contiguous.
+
+A lane array may hold float32, which `load` widens to float64. A loop over a row's entries is twice
+as quick if it stays in the array's own precision: see `load_as_stored` and `as_stored`.
 """
 
 import operator
@@ -26,7 +28,6 @@ LOOKAHEAD = 64
 Lanes = Any
 
 _DOUBLE, _INT32 = ir.DoubleType(), ir.IntType(32)
-_VECTOR = ir.VectorType(_DOUBLE, WIDTH)
 
 
 def _intrinsic(typer: Callable[..., Any]) -> Any:
@@ -39,41 +40,44 @@ def pack_shape(n_learners: int) -> tuple[int, ...]:
     return (1,) if n_learners == 1 else (-(-n_learners // WIDTH), WIDTH)
 
 
-class _LanesType(types.Type):
-    element: Any = _DOUBLE
+class _VectorType(types.Type):
+    def __init__(self, name: str, element: Any) -> None:
+        super().__init__(name)
+        self.vector = ir.VectorType(element, WIDTH)
 
 
-class _MaskType(types.Type):
-    element: Any = ir.IntType(1)
-
-
-@register_model(_LanesType)
-@register_model(_MaskType)
+@register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, ir.VectorType(numba_type.element, WIDTH))
+    def __init__(self, manager: Any, numba_type: _VectorType) -> None:
+        super().__init__(manager, numba_type, numba_type.vector)
 
 
-_LANES, _MASK = _LanesType("Lanes"), _MaskType("LaneMask")
+_LANES, _SINGLE_LANES = _VectorType("Lanes", _DOUBLE), _VectorType("SingleLanes", ir.FloatType())
+_MASK = _VectorType("LaneMask", ir.IntType(1))
 
 
-def _value_type(array: Any) -> Any:
+def _stored_type(array: Any) -> Any:
+    """Return the type of one pack of a lane array, in the array's own precision."""
     if array.layout != "C" or array.dtype not in (types.float64, types.float32):
         raise TypeError(f"not a lane array: {array}")
-    return _LANES if array.ndim == 3 else types.float64
+    if array.ndim == 2:
+        return array.dtype
+    return _LANES if array.dtype == types.float64 else _SINGLE_LANES
 
 
-def _stored_type(array: Any, value_type: Any) -> Any:
-    element = _DOUBLE if array.dtype == types.float64 else ir.FloatType()
-    return ir.VectorType(element, WIDTH) if value_type == _LANES else element
+def _wide_type(value: Any) -> Any:
+    return _LANES if isinstance(value, _VectorType) else types.float64
 
 
 def _convert(context: Any, builder: Any, value: Any, source: Any, target: Any) -> Any:
     """Cast a value; a number becomes lanes by repetition."""
-    if source == target or target != _LANES:
+    if source == target or not isinstance(target, _VectorType):
         return context.cast(builder, value, source, target)
-    number = context.cast(builder, value, source, types.float64)
-    first = builder.insert_element(_VECTOR(ir.Undefined), number, _INT32(0))
+    if isinstance(source, _VectorType):
+        return (builder.fpext if target == _LANES else builder.fptrunc)(value, target.vector)
+    element = types.float64 if target == _LANES else types.float32
+    number = context.cast(builder, value, source, element)
+    first = builder.insert_element(target.vector(ir.Undefined), number, _INT32(0))
     return builder.shuffle_vector(first, first, ir.VectorType(_INT32, WIDTH)(None))
 
 
@@ -92,16 +96,18 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, flat: b
     address = builder.gep(array.data, [builder.add(builder.mul(i, m), j)])
     if flat or array_type.ndim == 2:
         return address
-    return builder.bitcast(address, _stored_type(signature.args[0], _LANES).as_pointer())
+    return builder.bitcast(address, _stored_type(array_type).vector.as_pointer())
 
 
-def _reader(flat: bool) -> Any:
+def _reader(flat: bool, widens: bool) -> Any:
     def read(typing: Any, array: Any, i: Any, j: Any) -> Any:
+        stored = array.dtype if flat else _stored_type(array)
+
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
             value = builder.load(_address(context, builder, signature, arguments, flat), align=4)
-            return builder.fpext(value, _VECTOR if signature.return_type == _LANES else _DOUBLE)
+            return _convert(context, builder, value, stored, signature.return_type)
 
-        return (types.float64 if flat else _value_type(array))(array, i, j), build
+        return (_wide_type(stored) if widens else stored)(array, i, j), build
 
     return _intrinsic(read)
 
@@ -109,9 +115,8 @@ def _reader(flat: bool) -> Any:
 def _writer(flat: bool) -> Any:
     def write(typing: Any, array: Any, i: Any, j: Any, value: Any) -> Any:
         def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-            target = types.float64 if flat else _value_type(array)
+            target = array.dtype if flat else _stored_type(array)
             stored = _convert(context, builder, arguments[3], value, target)
-            stored = builder.fptrunc(stored, _stored_type(array, target))
             builder.store(stored, _address(context, builder, signature, arguments, flat), align=4)
 
         return types.void(array, i, j, value), build
@@ -119,21 +124,27 @@ def _writer(flat: bool) -> Any:
     return _intrinsic(write)
 
 
-load, store = _reader(flat=False), _writer(flat=False)
+load, store = _reader(flat=False, widens=True), _writer(flat=False)
+load_as_stored = _reader(flat=False, widens=False)
 # These take one learner, numbered along the packs and their lanes, in place of a pack.
-load_one, store_one = _reader(flat=True), _writer(flat=True)
+load_one, store_one = _reader(flat=True, widens=True), _writer(flat=True)
+
+
+def _cast(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    """Convert an intrinsic's last argument to its return type."""
+    return _convert(context, builder, arguments[-1], signature.args[-1], signature.return_type)
 
 
 @_intrinsic
-def store_ratio(typing: Any, array: Any, i: Any, j: Any, above: Any, below: Any) -> Any:
-    """Store a quotient. In an array of float32 it is taken in that type, which is far quicker."""
+def as_stored(typing: Any, array: Any, value: Any) -> Any:
+    """Return a number or a pack as a pack in the precision of this lane array."""
+    return _stored_type(array)(array, value), _cast
 
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        sides = [builder.fptrunc(side, _stored_type(array, above)) for side in arguments[3:]]
-        address = _address(context, builder, signature, arguments, flat=False)
-        builder.store(builder.fdiv(*sides), address, align=4)
 
-    return types.void(array, i, j, above, below), build
+@_intrinsic
+def splat(typing: Any, array: Any, value: Any) -> Any:
+    """Return a number or a pack as a pack of float64, as `load` gives from this lane array."""
+    return _wide_type(_stored_type(array))(array, value), _cast
 
 
 @_intrinsic
@@ -158,16 +169,6 @@ def width(typing: Any, array: Any) -> Any:
         return context.get_constant(types.intp, WIDTH if array.ndim == 3 else 1)
 
     return types.intp(array), build
-
-
-@_intrinsic
-def splat(typing: Any, array: Any, number: Any) -> Any:
-    """Return a number in every lane of a pack of this lane array."""
-
-    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return _convert(context, builder, arguments[1], number, signature.return_type)
-
-    return _value_type(array)(array, number), build
 
 
 @_intrinsic
@@ -231,22 +232,25 @@ def exp(x: Lanes) -> Lanes:
     return power
 
 
-def _define(operation: Any, result: Any, emit: Callable[[Any, Any, Any], Any]) -> None:
-    """Teach Numba a binary operator between lanes, or between lanes and a number."""
+def _define(operation: Any, emit: Callable[[Any, Any, Any], Any], result: Any = None) -> None:
+    """Teach Numba a binary operator between lanes, or between lanes and a number.
+
+    It works in float64 if either side is lanes of that type. `result` is by default the same type.
+    """
+
+    def common_type(*sides: Any) -> Any:
+        return next((lanes for lanes in (_LANES, _SINGLE_LANES) if lanes in sides), None)
 
     @type_callable(operation)
     def infer(context: Any) -> Any:
-        def result_type(left: Any, right: Any) -> Any:
-            return result if _LANES in (left, right) else None
+        return lambda left, right: common_type(left, right) and (result or common_type(left, right))
 
-        return result_type
-
-    @lower_builtin(operation, _LanesType, _LanesType)
-    @lower_builtin(operation, _LanesType, types.Number)
-    @lower_builtin(operation, types.Number, _LanesType)
+    @lower_builtin(operation, _VectorType, _VectorType)
+    @lower_builtin(operation, _VectorType, types.Number)
+    @lower_builtin(operation, types.Number, _VectorType)
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         left, right = (
-            _convert(context, builder, value, source, _LANES)
+            _convert(context, builder, value, source, common_type(*signature.args))
             for value, source in zip(arguments, signature.args, strict=True)
         )
         return emit(builder, left, right)
@@ -267,6 +271,6 @@ for _operation, _instruction in [
     (operator.mul, "fmul"),
     (operator.truediv, "fdiv"),
 ]:
-    _define(_operation, _LANES, _arithmetic(_instruction))
+    _define(_operation, _arithmetic(_instruction))
 for _operation, _symbol in [(operator.gt, ">"), (operator.lt, "<"), (operator.ne, "!=")]:
-    _define(_operation, _MASK, _comparison(_symbol))
+    _define(_operation, _comparison(_symbol), _MASK)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import inlined
-from ...jit.simd import Lanes, load, load_one, store_one, store_ratio
+from ...jit.simd import Lanes, as_stored, load_as_stored, load_one, store, store_one
 from ..data.tiles import Index, Tile, dot, entries, slot_in
 from .interface import (
     Coordinate,
@@ -37,16 +37,17 @@ def _margin_variance(diagonal: Diagonal, pack: int, tile: Tile, row: int) -> Lan
 def _update_slot(
     diagonal: Diagonal, pack: int, slot: Index, x: float, curvature: Lanes, move: Move
 ) -> None:
-    variance = load(diagonal.variance, slot, pack)
-    move_slot(move, slot, variance * x)
-    store_ratio(diagonal.variance, slot, pack, variance, 1.0 + curvature * (variance * x * x))
+    variance = load_as_stored(diagonal.variance, slot, pack)
+    direction = variance * x
+    move_slot(move, slot, direction)
+    store(diagonal.variance, slot, pack, variance / (1.0 + curvature * (direction * x)))
 
 
 @update.register(Diagonal)
 def _update(
     diagonal: Diagonal, pack: int, tile: Tile, row: int, curvature: Lanes, move: Move
 ) -> None:
-    curvature = curvature * move.share
+    curvature = as_stored(diagonal.variance, curvature * move.share)
     _update_slot(diagonal, pack, np.uint64(0), 1.0, curvature, move)
     for k in entries(tile, row):
         _update_slot(diagonal, pack, slot_in(tile, k), tile.values[k], curvature, move)

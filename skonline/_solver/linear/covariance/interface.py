@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import generic, inlined
-from ...jit.simd import Lanes, load, store
+from ...jit.simd import Lanes, load_as_stored, store
 from ..data.tiles import Index, Tile
 
 # One of the named tuples Identity, Diagonal, Full and Block.
@@ -77,8 +77,8 @@ class Coordinate(NamedTuple):
 @inlined
 def move_slot(move: Move, slot: int, direction: Lanes) -> None:
     for pack in move.packs:
-        step = load(move.steps, move.row, pack)
-        store(move.mean, slot, pack, load(move.mean, slot, pack) + step * direction)
+        step = load_as_stored(move.steps, move.row, pack)
+        store(move.mean, slot, pack, load_as_stored(move.mean, slot, pack) + step * direction)
 
 
 @generic

@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
+from itertools import pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +12,17 @@ import numpy as np
 from ...driver import Chunk
 from ...jit.simd import pack_shape
 from ...tuning.drift import SkillWatch
-from ...tuning.settings import TuningSettings
 from ...tuning.threshold import ThresholdTuner
 from ..covariance.interface import ActiveSet
-from ..data.tiles import Tile, count_entries
+from ..data.scaler import NEVER
+from ..data.tiles import Tile, count_entries, rows_from
 from ..forgetting import decayed_variance
-from ..learner import LinearLearner, Update
+from ..learner import LinearLearner, Update, run
 from ..losses import HINGES, Loss
 from ..new_classes import Moves, open_active_set
 from ..predict import RAW, Readout
 from ..selection.budget import FeatureBudget
 from ..selection.evidence import Evidence, gather_evidence
-from ..settings import LinearSettings
 from ..warm_up import WarmUp
 from .batch_kernel import Workspace, learn_batch, new_batch, new_dual
 from .members import (
@@ -31,68 +31,18 @@ from .members import (
     SLOPE,
     WIDENING_ROWS,
     Mixed,
-    member_costs,
     new_members,
     new_members_array,
 )
-from .row_kernel import learn_rows, new_trace
+from .row_kernel import Trace, learn_rows, new_trace
+from .settings import CWSettings
 
 # Under a feature budget, rounds are short until the stream is this many batches long.
 _SHORT_ROUNDS = 4
+# The most places that the rounds of one step may rank, for each member.
+_STEP_PLACES = 4096
 # After a sudden change, all rows before it count as much as this many.
 _ROWS_BEFORE_CHANGE = 64
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class CWSettings(LinearSettings):
-    """The settings of `CWLearner`.
-
-    `feature_groups` numbers each column's group from 0. Without `tuning` there is one member, whose
-    costs are 1 and whose threshold is 0.
-    """
-
-    solver: str
-    max_features: int | None
-    feature_groups: np.ndarray | None
-    n_blocks: int
-    n_costs: int = 1
-    members: str = "costs"
-    tuning: TuningSettings | None = None
-
-    def for_data(self, like_text: bool) -> Self:
-        # The weights of words are small, so their steps stay far above float32's rounding.
-        is_large = like_text and self.members == "mixed" and not self.budget
-        narrows = is_large and self.standardises and self.covariance != "full"
-        return replace(self, like_text=like_text, dtype="float32" if narrows else "float64")
-
-    def with_classes(self, n_classes: int) -> Self:
-        tuning = self.tuning and self.tuning.for_more_classes()
-        return replace(self, n_classes=n_classes, tuning=tuning)
-
-    @property
-    def member_costs(self) -> np.ndarray:
-        return member_costs(self.members, self.n_costs, self.tuning)
-
-    @property
-    def learns_in_place(self) -> bool:
-        # The batch solver's rows wait for the end of their round, and so outlive the call.
-        return super().learns_in_place and self.solver == "row"
-
-    @property
-    def tail_length(self) -> float:
-        return 1.0 if self.like_text or self.members == "mixed" or self.budget else 1 / 16
-
-    @property
-    def budget(self) -> int | None:
-        if self.max_features is None or self.max_features >= self.n_features:
-            return None
-        return self.max_features
-
-    @property
-    def plane_size(self) -> int:
-        if self.solver == "batch" and self.budget:
-            return -(-self.budget // self.n_blocks)
-        return super().plane_size
 
 
 class CWLearner(LinearLearner):
@@ -129,7 +79,6 @@ class CWLearner(LinearLearner):
         if self.tuner and settings.standardises:  # With the papers' prior, nothing is added.
             # Among the mixed members, this is a logistic one that does not follow drift.
             self.watch = SkillWatch(state, self.tuner, settings.n_costs // 4, SLOPE)
-        self._has_rounds = bool(self.budget or settings.half_life or settings.solver == "batch")
         self._tuning_is_due = False
         # The largest weight in this call. None in `fit`, whose positive class is already known.
         self._heaviest: float | None = 1.0
@@ -238,35 +187,68 @@ class CWLearner(LinearLearner):
 
     def _updates(self, tile: Tile, n_rows: int, n_before: int) -> list[Update]:
         if len(self._trace.scores) < n_rows:
-            self._trace = new_trace(len(tile.labels), self.packs)
-        budget, tuner, trace = self.budget, self.tuner, self._trace
-        members = self._mirrored_members if tuner and tuner.negates_scores else self._members
+            self._trace = new_trace(len(tile.labels), self.packs, self.settings.dtype)
+        if self.budget:
+            updates = self._rounds_under_budget(self.budget, tile, n_rows, n_before)
+        else:
+            updates = [self._solving(tile, tile, n_rows, n_before, self._trace)]
+        if self.tuner:
+            scores = self._trace.scores[:n_rows]
+            updates += self.tuner.recording(tile.labels, tile.new_weights, scores, n_before)
+        return updates
+
+    def _solving(self, tile: Tile, used: Tile, n_rows: int, n_before: int, trace: Trace) -> Update:
+        """Return the call of the solver. `used` has the tile's entries that it learns from."""
+        is_mirrored = self.tuner and self.tuner.negates_scores
+        members = self._mirrored_members if is_mirrored else self._members
         model = members, self._loss(n_before), self.belief.covariance(self.active_set)
-        used = budget.narrow(tile, n_rows) if budget else tile
         arguments = *model, self.belief.mean, used, n_rows, trace
-        updates: list[Update] = [partial(learn_rows, *arguments)]
         if self.settings.solver == "batch":
-            updates = [partial(learn_batch, *arguments, self._workspace(used, n_rows))]
-        if budget:
-            evidence = self._evidence_view(budget)
-            updates.append(partial(gather_evidence, evidence, tile, n_rows, trace))
-        if tuner:
-            updates += tuner.recording(
-                tile.labels, tile.new_weights, trace.scores[:n_rows], n_before
-            )
+            return partial(learn_batch, *arguments, self._workspace(tile, n_rows))
+        return partial(learn_rows, *arguments)
+
+    def _rounds_under_budget(
+        self, budget: FeatureBudget, tile: Tile, n_rows: int, n_before: int
+    ) -> list[Update]:
+        """Return the calls that learn a tile, and swap features wherever a round ends in it."""
+        first_end = self.clock.round_end - n_before
+        ends = [end for end in range(first_end, n_rows + 1, self.settings.batch_size) if end > 0]
+        evidence, n_touched = self._evidence_view(budget), int(budget.n_touched[0])
+        lengths, updates = tile.stops[:n_rows] - tile.starts[:n_rows], list[Update]()
+        for start, stop in pairwise(sorted({0, *ends, n_rows})):
+            rows, trace = rows_from(tile, start), Trace(*(array[start:] for array in self._trace))
+            n_entries = int(lengths[start:stop].sum())
+            narrow, used = budget.narrowing(rows, stop - start, n_entries)
+            solve = self._solving(rows, used, stop - start, n_before + start, trace)
+            updates += narrow, solve, partial(gather_evidence, evidence, rows, stop - start, trace)
+            if stop in ends:
+                most_touched, n_touched = min(n_touched + n_entries + 1, self.state.n_slots), 0
+                is_plain = self._rounds_per_step > 1
+                updates += budget.swapping(evidence, most_touched) if is_plain else [self.select]
         return updates
 
     # Between rounds.
+
+    @property
+    def _rounds_per_step(self) -> int:
+        """The most rounds that may end in one step. It is 1 if the end of each needs Python."""
+        settings = self.settings
+        if settings.half_life or settings.solver == "batch":
+            return 1
+        if self.budget is None:
+            return NEVER
+        is_young = self.clock.round_end < _SHORT_ROUNDS * settings.batch_size
+        # Under a full covariance, one round's swaps may take as long as a step should.
+        return 1 if is_young or self.belief.full else max(_STEP_PLACES // self.budget.size, 1)
 
     def _next_due(self, limit: int) -> int:
         first, length = self.clock.round_end, self.settings.batch_size
         if first > limit:  # The step ends inside a round, whose rows the last tuning must not see.
             self.end_of_call()
             return first
-        if self._has_rounds:
-            return first
-        # Tuning does not change the learning, so a step can pass over rounds that only tune. It
-        # must stop at one that could change the positive class, or that ends a round of the watch.
+        # Tuning does not change the learning, so a step can pass over the ends of rounds. It must
+        # stop at one that could change the positive class, or that ends a round of the watch.
+        limit = min(limit, first + (self._rounds_per_step - 1) * length)
         if self.tuner and self._heaviest is not None:
             n_rows = self.tuner.weight_before_change(self.class_totals) / self._heaviest
             limit = int(min(limit, self.clock.rows + n_rows))
@@ -275,8 +257,6 @@ class CWLearner(LinearLearner):
         return max(first, limit - (limit - first) % length)
 
     def end_of_round(self) -> None:
-        if self.budget:
-            self.select()
         super().end_of_round()
         self._tuning_is_due = True
         now, tuner, watch = self.clock.rows, self.tuner, self.watch
@@ -312,7 +292,8 @@ class CWLearner(LinearLearner):
                 self._apply_decay(np.append(budget.slot_at, budget.touched_slots))
         # An easy stream soon stops touching features, perhaps before the budget is filled.
         young = self.clock.rows < _SHORT_ROUNDS * self.settings.batch_size
-        budget.select(self._evidence_view(budget), fill, rank_again=young and budget.has_room())
+        evidence, rank_again = self._evidence_view(budget), young and budget.has_room()
+        run(budget.swapping(evidence, int(budget.n_touched[0]), fill, rank_again))
 
     def _decay(self, factor: float) -> None:
         super()._decay(factor)
@@ -333,6 +314,8 @@ class CWLearner(LinearLearner):
     def finish(self) -> None:
         self._learn_waiting()
         if self.clock.rows > self.clock.round_start:
+            if self.budget:
+                self.select()
             self.end_of_round()
         if self.budget and self.budget.has_room():
             self.select(fill=True)

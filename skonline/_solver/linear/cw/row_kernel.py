@@ -45,8 +45,10 @@ class Trace(NamedTuple):
     curvatures: np.ndarray
 
 
-def new_trace(n_rows: int, packs: tuple[int, ...]) -> Trace:
-    return Trace(*aligned((3, n_rows, *packs)))
+def new_trace(n_rows: int, packs: tuple[int, ...], dtype: str = "float64") -> Trace:
+    """`dtype` is that of the weights, which the steps share."""
+    scores, curvatures = aligned((2, n_rows, *packs))
+    return Trace(scores, aligned((n_rows, *packs), dtype=dtype), curvatures)
 
 
 @kernel

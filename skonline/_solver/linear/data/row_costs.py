@@ -11,8 +11,8 @@ from .tiles import Tile
 
 _FIXED, _BALANCED, _INVERSE_SQUARE = range(3)
 _SCHEMES = {"balanced": _BALANCED, "inverse_square": _INVERSE_SQUARE}
-# This is as good as infinite, yet c·x² stays finite for every x that passes the checks.
-_LARGEST_COST = 1e50
+# This is as good as infinite, yet a step stays finite even in float32.
+_LARGEST_COST = 1e30
 
 
 class ClassCounts:

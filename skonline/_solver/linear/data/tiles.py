@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import inlined
-from ...jit.simd import LOOKAHEAD, Lanes, load, prefetch, splat, width
+from ...jit.simd import LOOKAHEAD, Lanes, as_stored, load_as_stored, prefetch, splat, width
 from .rows import canonical
 
 # A NumPy integer in compiled code. Unsigned ones spare each access the test for a negative index.
@@ -65,6 +65,13 @@ def read_only(buffer: Tile) -> Tile:
     return buffer._replace(slots=slots, values=values)
 
 
+def rows_from(tile: Tile, first: int) -> Tile:
+    """Return a view of a tile that begins at this row."""
+    starts, stops, splits, *entries, labels, costs, weights = tile
+    by_row = labels[first:], costs[first:], weights[first:]
+    return Tile(starts[first:], stops[first:], splits[first:], *entries, *by_row)
+
+
 def count_entries(buffer: Tile, n_rows: int) -> int:
     """Return the number of entries in the first rows of a buffer."""
     return int(buffer.stops[n_rows - 1]) if n_rows else 0
@@ -105,14 +112,14 @@ def _term(array: np.ndarray, pack: int, tile: Tile, k: Index, lead: Index, squar
     if lead:
         look_ahead(array, pack, tile, k + lead)
     x = tile.values[k]
-    return load(array, slot_in(tile, k), pack) * (x * x if squared else x)
+    return load_as_stored(array, slot_in(tile, k), pack) * (x * x if squared else x)
 
 
 @inlined
 def dot(array: np.ndarray, pack: int, tile: Tile, row: int, squared: bool) -> Lanes:
     """Return Σⱼ aⱼxⱼ, or Σⱼ aⱼxⱼ² if `squared`, for a row and one pack of a lane array by slot."""
     # There are two running sums, so that an addition need not wait for the one before.
-    even, odd = load(array, 0, pack), splat(array, 0.0)
+    even, odd = load_as_stored(array, 0, pack), as_stored(array, 0.0)
     k, stop = tile.starts[row], tile.stops[row]
     lead = lead_in(tile, row) if len(array) > _SLOTS_IN_CACHE else np.uint64(0)
     while k + np.uint64(1) < stop:
@@ -121,4 +128,4 @@ def dot(array: np.ndarray, pack: int, tile: Tile, row: int, squared: bool) -> La
         k += np.uint64(2)
     if k < stop:
         even += _term(array, pack, tile, k, lead, squared)
-    return even + odd
+    return splat(array, even + odd)

@@ -1,6 +1,8 @@
 """The feature budget: the arrays that the kernels of `evidence` and `swaps` work on."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -22,22 +24,22 @@ _SIEVE_SHARE = 0.5
 @kernel
 def keep_active(
     tile: Tile, n_rows: int, active: np.ndarray, marks: np.ndarray, buffer: Tile
-) -> bool:
-    """Copy the entries whose slots are `active`, and tell whether the buffer had room for them."""
+) -> None:
+    """Copy the entries whose slots are `active` into the buffer. `marks` is scratch, all false."""
     for slot in active.flat:
         marks[slot] = True
-    row, entry = 0, np.uint64(0)
-    while row < n_rows and entry + tile.stops[row] - tile.starts[row] <= len(buffer.values):
+    entry = np.uint64(0)
+    for row in range(n_rows):
         buffer.starts[row] = entry
         for k in entries(tile, row):
-            slot = slot_in(tile, k)
-            buffer.slots[entry], buffer.values[entry] = slot, tile.values[k]
-            entry += np.uint64(marks[slot])
+            # Every value is read, as memory serves a run far quicker than a few values of it.
+            buffer.values[entry] = tile.values[k]
+            if marks[slot_in(tile, k)]:
+                buffer.slots[entry] = slot_in(tile, k)
+                entry += np.uint64(1)
         buffer.stops[row] = entry
-        row += 1
     for slot in active.flat:
         marks[slot] = False
-    return row == n_rows
 
 
 class FeatureBudget:
@@ -97,7 +99,7 @@ class FeatureBudget:
         self._prior_precision = 1.0 / belief.prior.variance
         self._reserve_shortlist(64)
         self._marks = np.zeros(0, np.bool_)
-        self._reserve_tile(0, 1024)
+        self._reserve_tile(0, 0)
 
     def _reserve_shortlist(self, n_candidates: int) -> None:
         self._shortlist = np.empty(n_candidates, np.int64)
@@ -138,15 +140,14 @@ class FeatureBudget:
             self.group_offset,
         )
 
-    def narrow(self, tile: Tile, n_rows: int) -> Tile:
-        """Return the tile without the features that no member uses, which are most of it."""
+    def narrowing(self, tile: Tile, n_rows: int, n_entries: int) -> tuple[Callable[[], None], Tile]:
+        """Return a call that drops the features that no member uses, and the tile that it fills."""
         if len(self._marks) < len(self.place_of):
             self._marks = np.zeros(len(self.place_of), np.bool_)
-        if len(self._buffer.labels) < n_rows:
-            self._reserve_tile(len(tile.labels), len(self._buffer.values))
-        while not keep_active(tile, n_rows, self.slot_at, self._marks, self._buffer):
-            self._reserve_tile(len(tile.labels), 2 * len(self._buffer.values))
-        return Tile(*self._narrowed[:6], tile.labels, tile.costs, tile.new_weights)
+        if len(self._buffer.labels) < n_rows or len(self._buffer.values) < n_entries:
+            self._reserve_tile(2 * n_rows, 2 * n_entries)
+        narrow = partial(keep_active, tile, n_rows, self.slot_at, self._marks, self._buffer)
+        return narrow, Tile(*self._narrowed[:6], tile.labels, tile.costs, tile.new_weights)
 
     def open_sieve(self) -> None:
         """List every feature with new evidence in the next round, as the bars may have fallen."""
@@ -158,12 +159,16 @@ class FeatureBudget:
         self.touched.reshape(-1)[: len(firsts)] = firsts
         self.n_touched[0] = len(firsts)
 
-    def select(self, evidence: Evidence, fill: bool, rank_again: bool) -> None:
-        """Swap one round's share of features; or, with `fill`, only fill every empty place."""
+    def swapping(
+        self, evidence: Evidence, n_touched: int, fill: bool = False, rank_again: bool = False
+    ) -> list[Callable[[], object]]:
+        """Return calls that swap one round's share of features or, with `fill`, fill all places.
+
+        At most `n_touched` features may be listed when they are made.
+        """
         active_set, mean = self.active_set, self.belief.mean
-        covariance = self.belief.covariance(active_set)
-        if self.n_touched[0] > len(self._shortlist):
-            self._reserve_shortlist(2 * int(self.n_touched[0]))
+        if n_touched > len(self._shortlist):
+            self._reserve_shortlist(2 * n_touched)
         selection = Selection(
             active_set,
             self.n_members,
@@ -175,10 +180,10 @@ class FeatureBudget:
             self._candidates,
             self._active,
         )
-        quota = self.size if fill else self.quota
-        swap_features(selection, evidence, covariance, mean, quota, fill, rank_again)
-        if self._sifts:
-            np.multiply(self._bar, _SIEVE_SHARE, out=self.sieve)
+        model, quota = (self.belief.covariance(active_set), mean), self.size if fill else self.quota
+        swap = partial(swap_features, selection, evidence, *model, quota, fill, rank_again)
+        set_sieve = partial(np.multiply, self._bar, _SIEVE_SHARE, self.sieve)
+        return [swap, set_sieve] if self._sifts else [swap]
 
     def has_room(self) -> bool:
         return not self.slot_at[: self.n_members, 1:].all()

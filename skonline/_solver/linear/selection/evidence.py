@@ -11,7 +11,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import inlined, kernel
-from ...jit.simd import Lanes, any_lane, lane, load, load_one, splat, store, store_one, where, width
+from ...jit.simd import (
+    Lanes,
+    any_lane,
+    as_stored,
+    lane,
+    load,
+    load_as_stored,
+    load_one,
+    splat,
+    store,
+    store_one,
+    where,
+    width,
+)
 from ..cw.row_kernel import Trace
 from ..data.tiles import Index, Tile, entries, lead_in, look_ahead, slot_in
 from ..folding import gain_at
@@ -62,47 +75,58 @@ class Evidence(NamedTuple):
 
 
 @inlined
-def _add(
-    evidence: Evidence, slot: Index, pack: int, x: float, step: Lanes, curvature: Lanes
-) -> Any:
-    """Add one value to a feature's sums, and return the new s and h."""
-    sums, n_packs = evidence.sums, evidence.n_packs
-    gradient = load(sums, slot, pack) + step * x
-    hessian = load(sums, slot, HESSIAN * n_packs + pack) + curvature * (x * x)
-    store(sums, slot, pack, gradient)
-    store(sums, slot, HESSIAN * n_packs + pack, hessian)
-    if evidence.centred:
-        moment = MOMENT * n_packs + pack
-        store(sums, slot, moment, load(sums, slot, moment) + curvature * x)
-    return gradient, hessian
+def _add(sums: np.ndarray, slot: Index, pack: int, term: Lanes) -> Lanes:
+    """Add to one of a feature's sums, and return the result."""
+    total = load_as_stored(sums, slot, pack) + term
+    store(sums, slot, pack, total)
+    return total
+
+
+@inlined
+def _list_once(evidence: Evidence, slot: Index, is_wanted: Any, n_touched: Index) -> Index:
+    """List a slot if it is wanted and not yet listed, and return the length of the list."""
+    # The slot is written in any case: a branch would be unpredictable.
+    was_listed = evidence.is_touched[slot]
+    evidence.touched[n_touched], evidence.is_touched[slot] = slot, is_wanted | was_listed
+    return n_touched + np.uint64(is_wanted & (not was_listed))
 
 
 @kernel
 def gather_evidence(evidence: Evidence, tile: Tile, n_rows: int, trace: Trace) -> None:
     """Add the rows that were learnt from to the sums, and list the features worth ranking."""
-    n_touched, grouped = np.uint64(evidence.n_touched[0]), evidence.grouped
-    sieve = load(evidence.sieve, 0, 0)
+    sums, n_touched = evidence.sums, np.uint64(evidence.n_touched[0])
+    sieve = (
+        as_stored(sums, np.inf) if evidence.grouped else as_stored(sums, load(evidence.sieve, 0, 0))
+    )
     for row in range(n_rows):
         lead = lead_in(tile, row)
         for pack in range(evidence.n_packs):
-            curvature, step = load(trace.curvatures, row, pack), load(trace.steps, row, pack)
-            if not any_lane(curvature > 0.0):
+            uncapped = load(trace.curvatures, row, pack)
+            if not any_lane(uncapped > 0.0):
                 continue
-            if evidence.sums.itemsize < 8:
-                curvature = where(curvature < _LARGEST_CURVATURE, curvature, _LARGEST_CURVATURE)
-            _add(evidence, np.uint64(0), pack, 1.0, step, curvature)
+            cap = _LARGEST_CURVATURE if sums.itemsize < 8 else np.inf
+            curvature = as_stored(sums, where(uncapped < cap, uncapped, cap))
+            step = as_stored(sums, load(trace.steps, row, pack))
+            hessians, moments = HESSIAN * evidence.n_packs + pack, MOMENT * evidence.n_packs + pack
+            _add(sums, np.uint64(0), pack, step)
+            _add(sums, np.uint64(0), hessians, curvature)
             for k in entries(tile, row):
-                look_ahead(evidence.sums, pack, tile, k + lead)
-                if evidence.sums.itemsize == 8:  # Else one line of the cache has both sums.
-                    look_ahead(evidence.sums, HESSIAN * evidence.n_packs + pack, tile, k + lead)
-                slot = slot_in(tile, k)
-                gradient, hessian = _add(evidence, slot, pack, tile.values[k], step, curvature)
-                # The slot is written in any case: a branch would be unpredictable.
-                first = slot - evidence.group_offset[slot] if grouped else slot
+                look_ahead(sums, pack, tile, k + lead)
+                look_ahead(sums, hessians, tile, k + lead)
+                slot, x = slot_in(tile, k), tile.values[k]
+                gradient = _add(sums, slot, pack, step * x)
+                hessian = _add(sums, slot, hessians, curvature * x * x)
                 passes = any_lane(gradient * gradient > sieve * hessian)
-                was_listed = evidence.is_touched[first]
-                evidence.touched[n_touched], evidence.is_touched[first] = first, passes | was_listed
-                n_touched += np.uint64(passes & (not was_listed))
+                n_touched = _list_once(evidence, slot, passes, n_touched)
+            # These have loops of their own, so that text does not pay for a test at each entry.
+            if evidence.centred:
+                _add(sums, np.uint64(0), moments, curvature)
+                for k in entries(tile, row):
+                    _add(sums, slot_in(tile, k), moments, curvature * tile.values[k])
+            if evidence.grouped:
+                for k in entries(tile, row):
+                    first = slot_in(tile, k) - evidence.group_offset[slot_in(tile, k)]
+                    n_touched = _list_once(evidence, first, np.bool_(True), n_touched)
     evidence.n_touched[0] = n_touched
 
 
