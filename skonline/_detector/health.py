@@ -22,6 +22,8 @@ _MOST_NEW_COLUMNS, _MOST_PAST_ALARMS = 32, 1000
 # A broken feed of labels is one that brings this share of the positives. The alarm needs this log
 # likelihood ratio for it, gathered over at least a day.
 _BROKEN_FEED, _EVIDENCE = 0.1, 12.0
+# Before the first positive no rate is known, so a day without any must have this many events.
+_FEWEST_SILENT = 500
 # Dropped labels raise an alarm when they are this many, and this share of the recent ones.
 _FEWEST_DROPPED, _DROPPED_SHARE = 20, 0.25
 
@@ -48,9 +50,28 @@ class LabelFeed:
     evidence: float = 0.0
     # The days, the positives and the expected positives since `evidence` was last 0.
     shortfall: NDArray[np.float64] = field(default_factory=lambda: np.zeros(3))
+    # The days and the events that have settled so far, or None once one of them was positive.
+    silence: list[float] | None = field(default_factory=lambda: [0.0, 0.0])
+
+    def add(self, risks: NDArray[np.float64], is_positive: NDArray[np.bool_]) -> None:
+        """Add events that have settled to the present window."""
+        scored = ~np.isnan(risks)
+        self.window += scored.sum(), is_positive[scored].sum(), risks[scored].sum()
+        if is_positive.any():
+            self.silence = None
+        elif self.silence:
+            self.silence[1] += len(risks)
 
     def review(self, days: float, is_broken: bool) -> str | None:
         """Close a window of `days`, and say what is wrong."""
+        if self.silence:
+            self.silence[0] += days if self.silence[1] else 0.0
+            if self.silence[0] < 1 or self.silence[1] < _FEWEST_SILENT:
+                return None
+            return (
+                f"None of the {self.silence[1]:,.0f} events that have settled was positive, so "
+                "there are no risks yet. Is the feed of labels connected?"
+            )
         window, self.window = self.window, np.zeros(3)
         (n_rows, n_positive, risk), (usual_rows, usual_positive, _) = window, self.usual
         # Risks that are too high are no fault of the labels, so no more than the usual rate is
@@ -129,11 +150,6 @@ class Health:
             window.numbers.append(numbers[np.isfinite(numbers)])
         elif keys is not None:
             window.add_keys(keys)
-
-    def add_settled(self, risks: NDArray[np.float64], is_positive: NDArray[np.bool_]) -> None:
-        """Add events that have settled to the present window."""
-        scored = ~np.isnan(risks)
-        self.feed.window += scored.sum(), is_positive[scored].sum(), risks[scored].sum()
 
     def review(self, now: float) -> None:
         """Close the window, and raise and clear alarms."""

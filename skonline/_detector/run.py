@@ -349,7 +349,7 @@ class Run:
             waiting.answers[self.settled],
             waiting.records[self.settled, LABEL] > 0,
         )
-        self.health.add_settled(expit(answers[:, LOG_ODDS]), is_positive)
+        self.health.feed.add(expit(answers[:, LOG_ODDS]), is_positive)
         alerted = answers[:, ALERT] > 0
         self.alerts.settle(self.in_periods(answers[alerted, LOCAL_TIME]), is_positive[alerted])
         self.closing += self.settled

@@ -1,9 +1,11 @@
 """Input that is valid, but that has broken other online learners."""
 
+import gc
 import pickle
 import signal
 import tracemalloc
 import warnings
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
@@ -122,6 +124,18 @@ def test_units_offsets_and_wild_cells_cost_nothing(case):
     model = case.streamed(wild, y, cuts=(3, 4, 350, 351))
     assert_sound(model, X)
     assert quality(model, X, y) > clean - 0.02
+
+
+@over(DEFAULTS)
+def test_a_dropped_model_is_freed_without_the_garbage_collector(case):
+    model = case.streamed(*case.data(320))
+    state = weakref.ref(model._learner.state)
+    gc.disable()
+    try:
+        del model
+        assert state() is None
+    finally:
+        gc.enable()
 
 
 @every_case

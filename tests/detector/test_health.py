@@ -79,6 +79,18 @@ def test_a_dead_feed_is_named_within_two_days_and_lasts_until_it_is_mended(sound
     assert ("labels", None) not in alarms(model)
 
 
+def test_a_feed_that_was_never_connected_is_named(sound):
+    model, days = detector(), sound[1]
+    for number, (X, _) in enumerate(days[:5]):
+        model.observe(X)
+        if number not in (2, 3):  # The rows of the first day settle on the third.
+            assert alarms(model) == ([("labels", None)] if number > 3 else [])
+    assert "connected" in model.health()[0]["message"]
+    for X, y in days[5:9]:
+        serve(model, X, y)
+    assert alarms(model) == []
+
+
 def test_many_dropped_labels_raise_an_alarm(sound):
     model, days = sound
     model.label(range(10), True)

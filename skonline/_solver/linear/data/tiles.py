@@ -67,9 +67,9 @@ def read_only(buffer: Tile) -> Tile:
 
 def rows_from(tile: Tile, first: int) -> Tile:
     """Return a view of a tile that begins at this row."""
-    starts, stops, splits, *entries, labels, costs, weights = tile
+    starts, stops, splits, slots, values, shift, labels, costs, weights = tile
     by_row = labels[first:], costs[first:], weights[first:]
-    return Tile(starts[first:], stops[first:], splits[first:], *entries, *by_row)
+    return Tile(starts[first:], stops[first:], splits[first:], slots, values, shift, *by_row)
 
 
 def count_entries(buffer: Tile, n_rows: int) -> int:
