@@ -1,6 +1,6 @@
 """Noticing that a column no longer holds what it held when the model learnt from it.
 
-Each window of events is compared with the earlier sound ones, in four ways. A distance raises an
+Each window of events is compared with the earlier sound ones, in five ways. A distance raises an
 alarm if it exceeds a fixed floor, plus what chance explains, plus the most that sound windows have
 shown. So a column that always swings, as the hour of the day does, raises none.
 """
@@ -13,11 +13,13 @@ from functools import partial
 import numpy as np
 from numpy.typing import NDArray
 
-# The four distances. The first three are Cohen's h between two shares of the cells. The last is the
+# The five distances. The first four are Cohen's h between two shares of the cells. The last is the
 # Kolmogorov-Smirnov distance between the numbers that are not zero.
-_MISSING, _ZERO, _UNSEEN, _NUMBERS = range(4)
-_FLOORS = np.array([0.6, 0.8, 0.6, 0.25])
-_NOISE = np.array([2.0, 2.0, 2.0, 1.0])  # times the root of one over the number of cells
+_MISSING, _ZERO, _UNSEEN, _COMMONEST, _NUMBERS = range(5)
+_FLOORS = np.array([0.6, 0.8, 0.6, 0.8, 0.25])
+_NOISE = np.array([2.0, 2.0, 2.0, 2.0, 1.0])  # times the root of one over the number of cells
+# A column is stuck if one value has this share of its cells, and far more than any usually has.
+_STUCK = 0.95
 # The sound windows that must be seen before any alarm, and the fewest cells that tell anything.
 _WARM_UP, _FEWEST_CELLS = 5, 20
 # Where more than this share of the cells is usually new, as of customers, new ones come in crowds.
@@ -48,8 +50,8 @@ class Window:
 class Summary:
     """What a sound window adds to a column's record."""
 
-    shares: NDArray[np.float64]  # of shape (3,)
-    distances: NDArray[np.float64]  # of shape (4,)
+    shares: NDArray[np.float64]  # of shape (4,)
+    distances: NDArray[np.float64]  # of shape (5,)
     sample: NDArray[np.float64]
     keys: dict[str, int]
 
@@ -59,13 +61,14 @@ class ColumnHealth:
     """What a column has held in its sound windows."""
 
     n_windows: int = 0
-    # The usual shares of missing cells, of zeros among the numbers, and of values not seen before.
-    shares: NDArray[np.float64] = field(default_factory=partial(np.full, 3, np.nan))
+    # The usual shares of missing cells, of zeros among the numbers, of values not seen before, and
+    # of a window's commonest value.
+    shares: NDArray[np.float64] = field(default_factory=partial(np.full, 4, np.nan))
     sample: NDArray[np.float64] = field(default_factory=partial(np.zeros, 0))
     # Each value's decayed share of the cells, and for the common ones, their windows in a row.
     values: dict[str, float] = field(default_factory=dict)
     streaks: dict[str, int] = field(default_factory=dict)
-    peaks: NDArray[np.float64] = field(default_factory=partial(np.zeros, 4))
+    peaks: NDArray[np.float64] = field(default_factory=partial(np.zeros, 5))
     # The last window is taken in only if the next is sound too, as a fault may have begun in it.
     held: Summary | None = None
 
@@ -74,12 +77,13 @@ class ColumnHealth:
         numbers = np.concatenate([np.zeros(0), *window.numbers])
         nonzero, n_keys = numbers[numbers != 0], sum(window.keys.values())
         unseen = {key: n for key, n in window.keys.items() if key not in self.values}
-        sizes = np.array([n_rows, len(numbers), n_keys if self.values else 0, len(nonzero)])
-        counts = [window.n_missing, len(numbers) - len(nonzero), sum(unseen.values())]
+        sizes = np.array([n_rows, len(numbers), n_keys if self.values else 0, n_keys, len(nonzero)])
+        n_zeros, n_commonest = len(numbers) - len(nonzero), max(window.keys.values(), default=0)
+        counts = [window.n_missing, n_zeros, sum(unseen.values()), n_commonest]
         sizes = np.where(sizes < _FEWEST_CELLS, np.nan, sizes)
         shares = counts / sizes[:_NUMBERS]
         moves = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(self.shares)))
-        distances = np.r_[abs(moves[:_UNSEEN]), moves[_UNSEEN], _gap(nonzero, self.sample)]
+        distances = np.r_[abs(moves[:_UNSEEN]), moves[_UNSEEN:], _gap(nonzero, self.sample)]
         distances = np.nan_to_num(distances - _NOISE / np.sqrt(sizes))
         if self.n_windows >= _WARM_UP:
             is_far = distances > _FLOORS + self.peaks
@@ -91,8 +95,9 @@ class ColumnHealth:
             )
             if self.shares[_UNSEEN] > _OPEN:
                 is_far[_UNSEEN] &= shares[_UNSEEN] > 0.99 and len(unseen) >= _FEWEST_CELLS
+            is_far[_COMMONEST] &= shares[_COMMONEST] >= _STUCK
             fault = self._renaming(window, unseen, n_keys)
-            if fault or (fault := self._describe(is_far, shares, nonzero, unseen)):
+            if fault or (fault := self._describe(is_far, shares, nonzero, window.keys)):
                 self.held = None
                 return fault
         self.peaks *= 0.5 ** (days / _PEAK_LIFE)
@@ -116,7 +121,7 @@ class ColumnHealth:
         return None
 
     def _describe(
-        self, is_far: np.ndarray, shares: np.ndarray, nonzero: np.ndarray, unseen: dict[str, int]
+        self, is_far: np.ndarray, shares: np.ndarray, nonzero: np.ndarray, keys: dict[str, int]
     ) -> str | None:
         for check, state in {_MISSING: "missing", _ZERO: "zero"}.items():
             if is_far[check]:
@@ -129,8 +134,13 @@ class ColumnHealth:
                 f"has moved: its median is {np.median(nonzero):.4g} in recent events, against "
                 f"{np.median(self.sample):.4g} before. Has its unit changed?"
             )
+        if is_far[_COMMONEST]:
+            return (
+                f"holds {_quoted(max(keys, key=keys.__getitem__))} in {shares[_COMMONEST]:.0%} of "
+                "recent events. Is it stuck at a default?"
+            )
         if is_far[_UNSEEN]:
-            commonest = max(unseen, key=unseen.__getitem__)
+            commonest = max((key for key in keys if key not in self.values), key=keys.__getitem__)
             return (
                 f"has values not seen before, such as {_quoted(commonest)}, in "
                 f"{shares[_UNSEEN]:.0%} of recent events, against {self.shares[_UNSEEN]:.0%} "

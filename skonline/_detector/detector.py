@@ -380,7 +380,7 @@ class Detector(ClassifierMixin, BaseEstimator):
             One for each alarm, with a "message", a "column" (None but for "input") and a "kind":
 
             - "input": a column's recent values, missing share or new categories are far from the
-              usual ones, or a new column has come, which is ignored.
+              usual ones; a new column has come, which is ignored; or different events share an ID.
             - "labels": far fewer positives settle than the risks foretold, or many labels come too
               late or for unknown IDs.
             - "skill": the estimator has found that it has lost its skill.

@@ -180,6 +180,8 @@ def read_events(
     try:
         table = _read_others(X, names, schema)
     except (TypeError, ValueError) as error:
+        if "categorical=" in str(error):
+            error.add_note("For a Detector: estimator=StreamBoostClassifier(categorical=[...]).")
         if order is not None:
             error.add_note("The rows are counted in the order of their times.")
         raise
@@ -295,14 +297,24 @@ def _read_times(
     found = read_times(column, name, format.zone)
     times, kind, zone = found.seconds, found.kind, found.zone
     if (kind != NUMBER) != settings.is_dated:
-        needed = "a number in their unit" if kind == NUMBER else "a duration such as '7D'"
-        raise ValueError(f"{name} holds {kind}s, so label_delay must be {needed}.")
+        raise _wrong_kind_of_time(name, kind, is_first=format.began_naive is None)
     if format.began_naive is None:
         began_naive = read_times(frames.slice_rows(column, 0, 1), name).zone is None
         format = replace(format, began_naive=began_naive)
     if zone != format.zone:
         format = replace(format, zone=zone)
     return wall_clock(times, zone) if format.began_naive else times, format
+
+
+def _wrong_kind_of_time(name: str, kind: str, is_first: bool) -> ValueError:
+    if not is_first:
+        return ValueError(f"{name} holds {kind}s, but the earlier events' times were not.")
+    if kind != NUMBER:
+        return ValueError(f"{name} holds {kind}s, so label_delay must be a duration such as '7D'.")
+    return ValueError(
+        f"{name} holds numbers, so label_delay must be a number in their unit, and so must period. "
+        "Or give dates: pandas' to_json writes them with date_format='iso'."
+    )
 
 
 def _read_others(X: Any, names: list[str], schema: Schema) -> Table:

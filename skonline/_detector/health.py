@@ -26,6 +26,8 @@ _BROKEN_FEED, _EVIDENCE = 0.1, 12.0
 _FEWEST_SILENT = 500
 # Dropped labels raise an alarm when they are this many, and this share of the recent ones.
 _FEWEST_DROPPED, _DROPPED_SHARE = 20, 0.25
+# Events that bear another's ID raise an alarm when they are this many, with some in each window.
+_FEWEST_REUSED = 20
 
 
 @dataclass
@@ -106,7 +108,7 @@ class Health:
     past: list[Alarm]
     stored = (
         *("day", "delay", "n_events", "start", "windows", "columns", "new_columns", "feed"),
-        *("labels", "n_dropped", "change_row", "last_change", "active", "past"),
+        *("labels", "n_dropped", "n_reused", "change_row", "last_change", "active", "past"),
     )
 
     def __init__(self, day: float, delay: float) -> None:
@@ -119,6 +121,8 @@ class Health:
         # The recent labels: by row all and the positive ones, by column those given and dropped.
         self.labels = np.zeros((2, 2))
         self.n_dropped = 0
+        # The events that bore another's ID: in the present window, and since one without any.
+        self.n_reused = [0, 0]
         # The last change in the estimator's skill: its row, and the clock when it was found.
         self.change_row, self.last_change = 0, -math.inf
         # The alarms that last, by their causes, and the latest of those that have cleared.
@@ -165,6 +169,9 @@ class Health:
             if not is_present:
                 self._set(f"new {name}", "input", name, None, now)
         self.new_columns = {name: False for name, seen in self.new_columns.items() if seen}
+        self.n_reused = [0, self.n_reused[1] if self.n_reused[0] else 0]
+        if not self.n_reused[1]:
+            self._set("reused", "input", None, None, now)
         self._set("feed", "labels", None, self.feed.review(days, "feed" in self.active), now)
         self.labels *= 0.5**days
         self.review_labels(now)
@@ -179,6 +186,16 @@ class Health:
                 self.new_columns[name] = True
                 message = f'The column "{name}" is new, and is ignored. To learn from it, refit.'
                 self._set(f"new {name}", "input", name, message, now)
+
+    def note_reused_id(self, column: str | None, now: float) -> None:
+        """Count an event that was taken for a repeat, though it differs from the first."""
+        self.n_reused = [n + 1 for n in self.n_reused]
+        if self.n_reused[1] >= _FEWEST_REUSED:
+            message = (
+                f'The column "{column}" gives different events the same ID, so the later ones are '
+                "not scored, and get the first one's answer. Make it unique for label_delay."
+            )
+            self._set("reused", "input", column, message, now)
 
     def count_labels(self, is_positive: np.ndarray, is_dropped: np.ndarray) -> None:
         """Count labels, some of which came too late or for unknown IDs."""

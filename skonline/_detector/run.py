@@ -229,7 +229,18 @@ class Run:
             answers.values[position] = waiting.answers[row]
             if row in waiting.reasons:
                 answers.reasons[position] = list(waiting.reasons[row])
+            if self._is_another_event(events, position, row):
+                self.health.note_reused_id(self.settings.id, self.clock.now)
         return position + 1
+
+    def _is_another_event(self, events: Events, position: int, row: int) -> bool:
+        """Tell whether a repeat differs from its waiting row by more than a new time of sending."""
+        waiting, numbers = self.waiting, events.table.numbers[position]
+        if events.times[position] == waiting.records[row, TIME]:
+            return False
+        held = waiting.numbers[row]
+        is_same = np.array_equal(held, numbers[: len(held)], equal_nan=True)
+        return not is_same or events.entities[position] != waiting.entity_keys[row].tolist()
 
     def _enter(
         self,

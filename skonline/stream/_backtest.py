@@ -82,8 +82,8 @@ def backtest(
         raise ValueError("Found no rows: the stream is empty (a generator can be read only once).")
     if not evaluation.n_scored:
         warnings.warn(
-            "No row was scored, as the log ended before the detector had learnt both classes. Use "
-            "a longer log or a shorter label_delay.",
+            "No row was scored, as the log ended before the detector had learnt both classes. The "
+            "log must be longer than label_delay, and positives must be known within that time.",
             UndefinedMetricWarning,
             stacklevel=3,
         )

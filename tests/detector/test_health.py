@@ -50,6 +50,8 @@ FAULTS = {
     "renamed": ("shop", lambda X: X.assign(shop="shop_" + X["shop"])),
     "one renamed": ("country", lambda X: X.replace({"country": {"ng": "nigeria"}})),
     "renamed entity": ("terminal", lambda X: X.assign(terminal="x" + X["terminal"])),
+    "stuck": ("country", lambda X: X.assign(country="de")),
+    "stuck entity": ("card", lambda X: X.assign(card=7)),
     "new column": ("extra %d", lambda X: X.assign(**{"extra %d": 1})),
 }
 
@@ -66,6 +68,19 @@ def test_a_fault_in_a_column_is_named_within_a_day_and_clears(sound, fault, capl
     assert sum(column in message for message in caplog.messages) == 1
     serve(model, *days[2])
     assert ("input", column) not in alarms(model)
+
+
+def test_ids_that_start_again_each_day_are_named_but_a_redelivery_is_not(sound):
+    model, days = sound
+    (first, _), (second, _) = days[:2]
+    model.observe(first)
+    model.observe(first.assign(at=first["at"] + pd.Timedelta("1s")))
+    assert alarms(model) == []
+    model.observe(second.assign(id=second["id"] - len(first)))
+    assert ("input", "id") in alarms(model)
+    for X, y in days[2:4]:
+        serve(model, X, y)
+    assert ("input", "id") not in alarms(model)
 
 
 def test_a_dead_feed_is_named_within_two_days_and_lasts_until_it_is_mended(sound):

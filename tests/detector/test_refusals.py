@@ -22,7 +22,7 @@ def spoilt(X, column, cell):
 REFUSED = {
     r"time \(column 'at'\) is missing in row 999": lambda m, X: m.observe(spoilt(X, "at", None)),
     "row 999 is .*yesterday": lambda m, X: m.observe(spoilt(X, "at", "yesterday")),
-    "label_delay must be a number": lambda m, X: m.observe(X.assign(at=1.0)),
+    "the earlier events' times were not": lambda m, X: m.observe(X.assign(at=1.0)),
     "time='at' is not a column": lambda m, X: m.observe(X.drop(columns="at")),
     "id='id' is not a column": lambda m, X: m.observe(X.drop(columns="id")),
     "entities='card' is not a column": lambda m, X: m.predict(X.drop(columns="card")),
