@@ -328,7 +328,10 @@ class Column:
     def _distinct_by_library(self) -> tuple[NDArray[np.integer], list[Any]] | None:
         native = self._native
         if isinstance(typed := self.typed, np.ndarray) and typed.dtype.kind in NUMERIC:
-            values, codes = _distinct_numbers(typed)
+            if typed.dtype == np.float64 and is_pandas_series(native):  # Hashing beats sorting.
+                codes, values = get_pandas().factorize(typed)
+            else:
+                values, codes = _distinct_numbers(typed)
             return codes, Column(values).cells
         if is_pandas_series(native):
             if getattr(native.dtype, "storage", None) == "pyarrow" and native.dtype.type is str:

@@ -9,11 +9,12 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from .jit import inlined, kernel
+from .jit.simd import prefetch_item
 
 # Numbers.
 
-# The flags of a cell.
-PRESENT, MISSING, FAR_BELOW, FAR_ABOVE = range(4)
+# The flags of a cell. All but a PRESENT one are encoded by a substitute for their number.
+PRESENT, SUBSTITUTED, MISSING, FAR_BELOW, FAR_ABOVE = range(5)
 
 _SAMPLE = 15  # distinct values of a column, whose median a few sentinels cannot move
 # A value is far if it is this many times as far from the centre as any before it on its side.
@@ -74,25 +75,34 @@ def clean_numbers(
     learnt: np.ndarray,
     ranges: Ranges,
     finds_far: bool,
-    values: np.ndarray,
+    substitutes: np.ndarray,
     flags: np.ndarray,
-) -> None:
+) -> int:
     """Fill the gaps of some columns, and flag and fill their far values.
 
-    `numbers` holds one column after another, and `values` and `flags` are of shape (n_columns,
-    n_rows) and start as zeros. The rows that `learnt` marks update `ranges`. Without `finds_far`,
-    no value is far, infinity is missing, and dates are neither filled nor held at the last one.
+    `numbers` holds one column after another. `substitutes` and `flags` are of shape (n_columns,
+    n_rows), start as zeros, and are left untouched at the usual cells. The rows that `learnt` marks
+    update `ranges`. Without `finds_far`, no value is far, infinity is missing, and dates are
+    neither filled nor held at the last one. Return the number of cells whose encoding is not 0.
     """
-    n_rows = len(learnt)
+    n_rows, n_nonzero = len(learnt), 0
     for j in columns:
-        for row in range(n_rows):
+        row, shown = 0, np.nan
+        while True:
+            # A value within the range changes only the count, once the sample is full or has been
+            # shown it. Nearly all are such, so they have a loop that stays in registers.
+            low, high = np.inf if is_date[j] else ranges.lows[j], ranges.highs[j]
+            is_full, n_learnt = not np.isnan(ranges.samples[j, -1]), 0
+            while row < n_rows:
+                value = numbers[np.uint64(j * n_rows + row)]
+                if not (low <= value <= high and (is_full or value == shown or not learnt[row])):
+                    break
+                row, n_learnt, n_nonzero = row + 1, n_learnt + learnt[row], n_nonzero + (value != 0)
+            ranges.counts[j] += n_learnt
+            if row == n_rows:
+                break
             value, flag = numbers[j * n_rows + row], PRESENT
-            is_settled = not (is_date[j] or (learnt[row] and np.isnan(ranges.samples[j, -1])))
-            if is_settled and ranges.lows[j] <= value <= ranges.highs[j]:  # As nearly all are.
-                if learnt[row]:
-                    ranges.counts[j] += 1
-                values[j, row] = value
-                continue
+            shown = value if learnt[row] and ranges.counts[j] >= _SAMPLE else shown
             if np.isinf(value) or (finds_far and is_date[j] and _is_placeholder(value)):
                 flag = MISSING if not finds_far else FAR_ABOVE if value > 0 else FAR_BELOW
             elif not np.isnan(value):
@@ -105,8 +115,12 @@ def clean_numbers(
                 flag = _side_if_far(ranges, j, value)
                 if finds_far and is_date[j] and value > ranges.highs[j]:
                     value = ranges.highs[j]  # A trend says nothing about days yet to come.
-            values[j, row] = value if flag == PRESENT and not np.isnan(value) else ranges.fills[j]
-            flags[j, row] = flag
+            if flag != PRESENT or np.isnan(value):
+                value = ranges.fills[j]
+            if flag != PRESENT or is_date[j] or value != numbers[j * n_rows + row]:
+                substitutes[j, row], flags[j, row] = value, max(flag, SUBSTITUTED)
+            row, n_nonzero = row + 1, n_nonzero + (value != 0)
+    return n_nonzero
 
 
 @inlined
@@ -256,7 +270,8 @@ def place_keys(
 
 @kernel
 def write_rows(
-    values: np.ndarray,
+    numbers: np.ndarray,
+    substitutes: np.ndarray,
     flags: np.ndarray,
     starts: np.ndarray,
     places: np.ndarray,
@@ -271,16 +286,20 @@ def write_rows(
     Input column j has its value in output 2j and its flag for MISSING in 2j + 1. The places
     follow, and each entry adds its weight to its place. `weights` is empty if all are 1.
     """
-    n_columns, n_rows = values.shape
+    n_columns, n_rows = flags.shape
     end = 0
     for row in range(n_rows):
         indptr[row], worst_flag = end, PRESENT
+        for j in range(0 if row % 8 else n_columns):  # The processor follows only a few columns.
+            prefetch_item(numbers, j * n_rows + row + 16)
         for j in range(n_columns):
-            worst_flag = max(worst_flag, flags[j, row])
-            if values[j, row] != 0:
-                indices[end], data[end] = 2 * j, values[j, row]
+            flag, value = flags[j, row], numbers[np.uint64(j * n_rows + row)]
+            if flag != PRESENT:
+                worst_flag, value = max(worst_flag, flag), substitutes[j, row]
+            if abs(value) > 0:  # It is NaN in a column that holds no numbers.
+                indices[end], data[end] = 2 * j, value
                 end += 1
-            if flags[j, row] == MISSING:
+            if flag == MISSING:
                 indices[end], data[end] = 2 * j + 1, 1.0
                 end += 1
         for k in range(starts[row], starts[row + 1]):

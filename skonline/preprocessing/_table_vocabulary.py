@@ -41,8 +41,10 @@ class ColumnState(NamedTuple):
 class Encoding(NamedTuple):
     """A chunk whose cells have been cleaned and whose keys have been placed."""
 
-    values: NDArray[np.float64]  # (n_columns, n_rows)
+    numbers: NDArray[np.float64]  # (n_columns * n_rows,)
+    substitutes: NDArray[np.float64]  # (n_columns, n_rows)
     flags: NDArray[np.int8]  # (n_columns, n_rows)
+    n_nonzero: int  # of the numbers, or of their substitutes
     entries: RowKeys
     places: NDArray[np.int32]  # (n_entries,)
     keys_before: ChunkKeys
@@ -156,7 +158,7 @@ class TableVocabulary(Vocabulary):
         self.repeated[change.repeated] = True
         for place, column, key, cell in zip(*change.taken, strict=True):
             self.place_of[column][key] = place
-            if type(cell) is not int and cell != key and (shown := spelling(cell)) != key:
+            if type(cell) not in (int, float) and cell != key and (shown := spelling(cell)) != key:
                 self.spellings[place] = shown
 
     def undo(self, change: TableChange) -> None:
@@ -172,12 +174,11 @@ class TableVocabulary(Vocabulary):
         if change is None:
             chunk, learnt = chunk._replace(since={}), np.zeros(chunk.n_rows, bool)
         encoding = change.encoding if change else self._encode(chunk, self._known, learnt)
-        values, flags, entries = encoding[:3]
-        places = self._with_shared_places(encoding)
-        most = np.count_nonzero(values) + np.count_nonzero(flags) + len(places)
+        cells, entries, places = encoding[:3], encoding.entries, self._with_shared_places(encoding)
+        most = encoding.n_nonzero + np.count_nonzero(encoding.flags) + len(places)
         parts = np.empty(chunk.n_rows + 1, np.int64), np.empty(most, np.int32), np.empty(most)
         table_rows.write_rows(
-            values, flags, entries.starts, places, entries.weights, self._first_far_flag, *parts
+            *cells, entries.starts, places, entries.weights, self._first_far_flag, *parts
         )
         return csr_matrix(parts[::-1], (chunk.n_rows, self.width))
 
@@ -185,19 +186,20 @@ class TableVocabulary(Vocabulary):
         """Clean and place a chunk's cells. The rows that `learnt` marks update `columns`."""
         schema, is_missing = chunk.schema, _missing_cells(chunk)
         chunk = chunk.as_of_each_row()
-        values, flags = np.zeros(is_missing.shape), np.zeros(is_missing.shape, np.int8)
-        table_rows.clean_numbers(
-            canonical(chunk.numbers.T, np.float64),
+        numbers = canonical(chunk.numbers.T, np.float64)
+        substitutes, flags = np.zeros(is_missing.shape), np.zeros(is_missing.shape, np.int8)
+        n_nonzero = table_rows.clean_numbers(
+            numbers,
             np.array(schema.numbers + schema.dates, np.int64),
             np.array([kind == DATE for kind in schema.kinds]),
             learnt,
             columns.ranges,
             not schema.lenient,
-            values,
+            substitutes,
             flags,
         )
         flags[is_missing] = table_rows.MISSING
-        entries = entries_of(chunk, flags.take(schema.dates, axis=0) == table_rows.PRESENT)
+        entries = entries_of(chunk, flags.take(schema.dates, axis=0) == table_rows.SUBSTITUTED)
         before = self._look_up(entries)
         keys = ChunkKeys(before.columns, before.places.copy(), before.repeated.copy())
         allowance = max(_LEAST_ALLOWED, int(_ALLOWED_SHARE * self.n_places))
@@ -212,7 +214,7 @@ class TableVocabulary(Vocabulary):
             self.n_places + 1 if schema.lenient else allowance,
             places,
         )
-        return Encoding(values, flags, entries, places, before, keys)
+        return Encoding(numbers, substitutes, flags, n_nonzero, entries, places, before, keys)
 
     def _look_up(self, entries: RowKeys) -> ChunkKeys:
         places: list[int] = []

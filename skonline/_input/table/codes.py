@@ -87,6 +87,8 @@ def category_key(cell: Any) -> str:
         text = cell.strip()
     elif type(cell) is int:
         return str(cell)
+    elif type(cell) is float and 1e-4 <= abs(cell) < INEXACT:  # Python writes these out in full.
+        return repr(cell).removesuffix(".0")
     elif is_rounded(cell):
         raise ValueError
     else:

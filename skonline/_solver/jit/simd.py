@@ -147,18 +147,32 @@ def splat(typing: Any, array: Any, value: Any) -> Any:
     return _wide_type(_stored_type(array))(array, value), _cast
 
 
+def _prefetch_at(builder: Any, address: Any) -> None:
+    address = builder.bitcast(address, cgutils.voidptr_t)
+    kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
+    function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+
+
 @_intrinsic
 def prefetch(typing: Any, array: Any, i: Any, j: Any) -> Any:
     """Start to fetch what ``load(array, i, j)`` will read."""
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = _address(context, builder, signature, arguments, flat=False)
-        address = builder.bitcast(address, cgutils.voidptr_t)
-        kind = ir.FunctionType(ir.VoidType(), [address.type, _INT32, _INT32, _INT32])
-        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        builder.call(function, [address, _INT32(0), _INT32(3), _INT32(1)])
+        _prefetch_at(builder, _address(context, builder, signature, arguments, flat=False))
 
     return types.void(array, i, j), build
+
+
+@_intrinsic
+def prefetch_item(typing: Any, array: Any, k: Any) -> Any:
+    """Start to fetch ``array.flat[k]`` of any contiguous array. A k beyond its end is harmless."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        _prefetch_at(builder, builder.gep(data, [arguments[1]]))
+
+    return types.void(array, k), build
 
 
 @_intrinsic

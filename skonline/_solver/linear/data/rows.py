@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ...jit import generic
+from ...jit.simd import prefetch_item
 
 # Input of another type is converted this many values at a time, never as a whole.
 _SEGMENT_VALUES = 1 << 17
@@ -48,8 +49,8 @@ def column_at(segment: Segment, start: int, position: int) -> Any:
 
 
 @generic
-def value_at(segment: Segment, start: int, stop: int, column: int) -> Any:
-    """Return a row's value in one column."""
+def prefetch_row(segment: Segment, row: int) -> None:
+    """Start to fetch both ends of a row. In a shuffle, the processor cannot foresee it."""
 
 
 # Unsigned indices spare each access Numba's test for a negative one.
@@ -73,21 +74,17 @@ def _csr_column(segment: Csr, start: int, position: int) -> Any:
     return np.uint32(segment.columns[position])
 
 
-@value_at.register(Dense)
-def _dense_value(segment: Dense, start: int, stop: int, column: int) -> Any:
-    return segment.values[start + np.uint64(column)]
+@prefetch_row.register(Dense)
+def _prefetch_dense(segment: Dense, row: int) -> None:
+    prefetch_item(segment.values, row * segment.n_columns)
+    prefetch_item(segment.values, (row + 1) * segment.n_columns - 1)
 
 
-@value_at.register(Csr)
-def _csr_value(segment: Csr, start: Any, stop: Any, column: int) -> Any:
-    length = stop - start
-    while length > np.uint64(1):  # Bisect, with no branch on the outcome.
-        half = length >> np.uint64(1)
-        start += half * np.uint64(np.uint32(segment.columns[start + half]) <= column)
-        length -= half
-    if length and np.uint32(segment.columns[start]) == column:
-        return segment.values[start]
-    return 0.0
+@prefetch_row.register(Csr)
+def _prefetch_csr(segment: Csr, row: int) -> None:
+    for position in (segment.starts[row], segment.starts[row + 1] - 1):
+        prefetch_item(segment.values, position)
+        prefetch_item(segment.columns, position)
 
 
 def canonical(array: np.ndarray, dtype: type) -> np.ndarray:

@@ -115,6 +115,7 @@ class Scaler:
                 self.is_doubtful,
                 self.jump,
                 tail_gains,
+                np.empty(len(tail_gains)),
                 self._head_columns,
                 self.head_slots,
                 self.centres,

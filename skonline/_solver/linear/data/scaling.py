@@ -17,7 +17,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...jit import inlined, kernel
-from .rows import Segment, column_at, span, value_at
+from .rows import Segment, column_at, prefetch_row, span
 from .slots import Slots
 from .tiles import Index, Tile
 
@@ -39,6 +39,7 @@ LARGEST_GAIN = 1e150
 WORD_RANGE = 16.0
 # These stand in for gains. A cell's product with them tells what to do with it, in few tests.
 IN_HEAD, UNKNOWN = 0.0, np.inf
+_ROWS_AHEAD = 8
 
 
 class TailRule(NamedTuple):
@@ -61,6 +62,8 @@ class Scaling(NamedTuple):
         As in `Scaler`.
     tail_gains : ndarray of shape (max_slots,)
         A copy of each gain, or else `IN_HEAD` or `UNKNOWN`.
+    cells : ndarray of shape (max_slots,)
+        Scratch space, in which the pass over a sparse row's tail leaves the head's values.
     head, head_slots, centres, head_gains : ndarray of shape (n_head,)
         The head's columns, slots, centres, and gains or `UNKNOWN`. The block's come last.
     n_outside_block : int
@@ -78,6 +81,7 @@ class Scaling(NamedTuple):
     is_doubtful: np.ndarray
     jump: np.ndarray
     tail_gains: np.ndarray
+    cells: np.ndarray
     head: np.ndarray
     head_slots: np.ndarray
     centres: np.ndarray
@@ -133,16 +137,32 @@ def _unusual_z(
 
 
 @inlined
+def _head_value(scaling: Scaling, segment: Segment, start: Index, is_full: bool, k: Index) -> float:
+    if is_full:
+        return segment.values[start + scaling.head[k]]
+    return scaling.cells[scaling.head_slots[k]]
+
+
+@inlined
 def _append_head(
-    scaling: Scaling, segment: Segment, start: Index, stop: Index, buffer: Tile, row: int, now: int
+    scaling: Scaling,
+    segment: Segment,
+    start: Index,
+    is_full: bool,
+    buffer: Tile,
+    row: int,
+    now: int,
 ) -> None:
-    """Add the head's z to a row of the buffer, and mark where the block begins."""
+    """Add the head's z to a row of the buffer, and mark where the block begins.
+
+    The row of X begins at `start`. If it `is_full`, it stores a value for every column.
+    """
     entry, k, n_head = buffer.stops[row], np.uint64(0), np.uint64(len(scaling.head))
     end = np.uint64(scaling.n_outside_block)
     while True:
         # The usual cells have a loop of their own, small enough to stay in registers.
         while k < end:
-            distance = value_at(segment, start, stop, scaling.head[k]) - scaling.centres[k]
+            distance = _head_value(scaling, segment, start, is_full, k) - scaling.centres[k]
             z = distance * scaling.head_gains[k]
             if abs(z) > LEAST_REACH:
                 break
@@ -151,7 +171,7 @@ def _append_head(
             entry += np.uint64(abs(z) > 0)  # A distance of 0 gives 0 or NaN.
             k += np.uint64(1)
         if k < end:
-            x, slot = value_at(segment, start, stop, scaling.head[k]), scaling.head_slots[k]
+            x, slot = _head_value(scaling, segment, start, is_full, k), scaling.head_slots[k]
             z = _unusual_z(scaling, slot, x, x - scaling.centres[k], True, now)
             scaling.head_gains[k] = scaling.gains[slot] if scaling.gains[slot] else UNKNOWN
             buffer.slots[entry], buffer.values[entry] = slot, z
@@ -171,7 +191,10 @@ def _append_tail(
 ) -> Index:
     """Write the tail's z of a row into the buffer from `entry` on, and return where they end."""
     start, stop = span(segment, row)
-    position = start
+    position, is_sparse = start, np.int64(stop - start) < len(slots.slot_of)
+    if is_sparse:
+        for slot in scaling.head_slots:
+            scaling.cells[slot] = 0.0
     while True:
         # The usual entries have a loop of their own, small enough to stay in registers.
         while position < stop:
@@ -182,6 +205,8 @@ def _append_tail(
                     break
                 buffer.slots[entry], buffer.values[entry] = slot, z
                 entry += np.uint64(1)
+            elif is_sparse:
+                scaling.cells[slot] = segment.values[position]
             position += np.uint64(1)
         if position == stop:
             return entry
@@ -224,10 +249,12 @@ def copy_scaled_rows(
         if slots_may_run_out and slots.n_used[0] + length > len(slots.column_of):
             break
         buffer.starts[first + n_read] = entry
-        if len(scaling.head) < len(slots.slot_of):
+        prefetch_row(segment, rows[min(n_read + _ROWS_AHEAD, n_rows - 1)])
+        is_full = length == len(slots.slot_of)
+        if not is_full or len(scaling.head) < length:
             entry = _append_tail(scaling, slots, segment, row, buffer, entry, now)
         buffer.stops[first + n_read] = entry
-        _append_head(scaling, segment, start, stop, buffer, first + n_read, now)
+        _append_head(scaling, segment, start, is_full, buffer, first + n_read, now)
         entry = buffer.stops[first + n_read]
         n_read += 1
     return n_read
