@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from functools import cache
+from functools import cache, lru_cache
 from itertools import chain
 from typing import Any
 
@@ -27,6 +27,10 @@ def digest_of(key: str) -> int:
     if key < ":" and _is_whole(key):  # Digits and signs sort before ":".
         return int(key) + WHOLE_OFFSET
     return hash_key(key) if key else MISSING
+
+
+# Single events mostly bring the same few categories again.
+_recent_digest = lru_cache(1 << 12)(digest_of)
 
 
 def _count_words(texts: list[str]) -> WordCounts:
@@ -57,7 +61,8 @@ def boosting_rows(table: Table, *, learn: bool = False, shuffled: bool = False) 
     if not shuffled:
         table = table.as_of_each_row()
     schema, numbers = table.schema, table.numbers
-    distinct = [list(map(digest_of, keys)) for keys in table.keys]
+    digest = _recent_digest if len(numbers) == 1 else digest_of
+    distinct = [list(map(digest, keys)) for keys in table.keys]
     if len(numbers) == 1:  # For one event, NumPy's fixed costs would be most of the work.
         parts = [date_parts(numbers.item(column)) for column in schema.dates]
         calendar = np.array([[part[k] for k in (0, 1) for part in parts]])
