@@ -144,7 +144,7 @@ def show_alerts() -> None:
 
 def main() -> None:
     print("Held-out scores on made-up data. skonline makes one pass, with no scaler or search.")
-    print("The first run compiles each estimator, which takes a minute or two in all.")
+    print("The first run compiles each estimator, which takes up to a minute in all.")
     with threadpool_limits(1):
         compare_estimators()
         show_alerts()
