@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from skonline._solver.events.pace import Pace
 
 # The periods that are remembered, both before the present one and after it.
-MAX_PERIODS = 1000
+MAX_PERIODS, _MOST_SPANS = 1000, 8
 
 
 @dataclass
@@ -29,12 +29,13 @@ class Alerts:
     """
 
     tallies: dict[int, Tally]
-    stored = ("pace", "tallies", "first_open")
+    stored = ("pace", "tallies", "forgotten")
 
     def __init__(self) -> None:
         self.pace, self.tallies = Pace(), {}
-        # The counts of earlier periods are forgotten, so their late events can get no alert.
-        self.first_open = -math.inf
+        # The first and last period of each span whose counts are gone. Its events get no alert.
+        # There are several spans, so that a stretch of wrong dates does not close the true ones.
+        self.forgotten: list[list[int]] = []
 
     def decide(
         self,
@@ -47,9 +48,9 @@ class Alerts:
 
         `times` has the shape (2, n_events): the events' own times, and the clock at each.
         """
-        rivals = self.pace.count_rivals(times[0], times[1], log_odds).tolist()
+        rivals, in_present = self.pace.count_rivals(times[0], times[1], log_odds)
         chosen, present = [], None
-        events = zip(*times.tolist(), rivals, flagged.tolist(), strict=True)
+        events = zip(*times.tolist(), rivals.tolist(), flagged.tolist(), strict=True)
         for position, (time, now, n_rivals, is_flagged) in enumerate(events):
             if present != (present := math.floor(now)):
                 self._open(present, max_alerts)
@@ -57,27 +58,36 @@ class Alerts:
                 continue
             period = math.floor(time)
             tally = self.tallies.get(period)
-            if tally is None and period >= self.first_open and len(self.tallies) < 2 * MAX_PERIODS:
+            if tally is None and len(self.tallies) < 2 * MAX_PERIODS and self._is_open(period):
                 tally = self.tallies[period] = Tally(max_alerts)
             if max_alerts is not None:
                 if tally is None or tally.n_alerts >= max_alerts:
                     continue
-                if period == present and n_rivals >= max_alerts - tally.n_alerts:
+                if in_present[position] and n_rivals >= max_alerts - tally.n_alerts:
                     continue
             chosen.append(position)
             if tally is not None:
                 tally.n_alerts += 1
         return chosen
 
+    def _is_open(self, period: int) -> bool:
+        return not any(first <= period <= last for first, last in self.forgotten)
+
+    def _forget(self, period: int) -> None:
+        spans = self.forgotten = sorted([*self.forgotten, [period, period]])
+        if len(spans) > _MOST_SPANS:  # Join the two that are nearest.
+            k = min(range(1, len(spans)), key=lambda k: spans[k][0] - spans[k - 1][1])
+            spans[k - 1][1] = max(spans[k - 1][1], spans.pop(k)[1])
+        del self.tallies[period]
+
     def _open(self, present: int, max_alerts: int | None) -> None:
         if present in self.tallies:
             self.tallies[present].max_alerts = max_alerts
-        elif present >= self.first_open:
+        elif self._is_open(present):
             self.tallies[present] = Tally(max_alerts)
             past = sorted(period for period in self.tallies if period < present)
             for period in past[:-MAX_PERIODS]:
-                del self.tallies[period]
-                self.first_open = period + 1
+                self._forget(period)
 
     def settle(self, times: NDArray[np.float64], is_positive: NDArray[np.bool_]) -> None:
         """Note how some alerts turned out."""

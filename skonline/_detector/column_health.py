@@ -27,6 +27,8 @@ _WARM_UP, _FEWEST_CELLS = 5, 20
 _OPEN = 0.02
 # The half-life in days of the largest sound distances.
 _PEAK_LIFE = 60.0
+# A fault that comes and goes within a column's first week, in days, is taken for a weekly pattern.
+_WEEK = 7.0
 # What is kept of the sound windows: numbers from each and in all, and distinct values.
 _SAMPLE_STEP, _SAMPLE_SIZE, _MOST_VALUES = 100, 2100, 20_000
 # The weight of the past windows in the usual shares, and in the counts of values.
@@ -71,6 +73,9 @@ class ColumnHealth:
     peaks: NDArray[np.float64] = field(default_factory=partial(np.zeros, 5))
     # The last window is taken in only if the next is sound too, as a fault may have begun in it.
     held: Summary | None = None
+    # The days seen, and the worst window of a fault that may yet prove to be a weekly pattern.
+    age: float = 0.0
+    doubted: Summary | None = None
 
     def review(self, window: Window, n_rows: int, days: float) -> str | None:
         """Say what is wrong with a window of `n_rows` events over `days`, or else take it in."""
@@ -85,6 +90,7 @@ class ColumnHealth:
         moves = 2 * (np.arcsin(np.sqrt(shares)) - np.arcsin(np.sqrt(self.shares)))
         distances = np.r_[abs(moves[:_UNSEEN]), moves[_UNSEEN:], _gap(nonzero, self.sample)]
         distances = np.nan_to_num(distances - _NOISE / np.sqrt(sizes))
+        self.age += days
         if self.n_windows >= _WARM_UP:
             is_far = distances > _FLOORS + self.peaks
             # A column that is seldom filled can only move a little, even by stopping altogether.
@@ -99,13 +105,23 @@ class ColumnHealth:
             fault = self._renaming(window, unseen, n_keys)
             if fault or (fault := self._describe(is_far, shares, nonzero, window.keys)):
                 self.held = None
+                self._doubt(Summary(shares, distances, nonzero[:0], window.keys))
                 return fault
+        if self.doubted is not None:
+            self._take_in(self.doubted)
+            self.doubted = None
         self.peaks *= 0.5 ** (days / _PEAK_LIFE)
         if self.held is not None:
             self._take_in(self.held)
         stride = math.ceil(len(nonzero) / _SAMPLE_STEP) or 1
         self.held = Summary(shares, distances, nonzero[::stride].copy(), window.keys)
         return None
+
+    def _doubt(self, window: Summary) -> None:
+        if self.doubted is not None:
+            window.distances = np.maximum(window.distances, self.doubted.distances)
+        is_early = self.age <= (_WEEK if self.doubted is None else 2 * _WEEK)
+        self.doubted = window if is_early else None
 
     def _renaming(self, window: Window, unseen: dict[str, int], n_keys: int) -> str | None:
         """Look for a value that was in every window, and whose place a new one has taken."""

@@ -177,6 +177,8 @@ def read_events(
         if len(schema.names) + len(new) > MAX_COLUMNS:
             raise ValueError(f"The events have more columns than the limit of {MAX_COLUMNS:,}.")
         schema, new = schema.extended(new, [format.declared.get(name, EMPTY) for name in new]), []
+    if not (schema.names or settings.entities or settings.is_dated):
+        raise ValueError("The events need a column to learn from, besides their time and ID.")
     try:
         table = _read_others(X, names, schema)
     except (TypeError, ValueError) as error:

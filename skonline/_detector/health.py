@@ -50,8 +50,8 @@ class LabelFeed:
     window: NDArray[np.float64] = field(default_factory=lambda: np.zeros(3))
     usual: NDArray[np.float64] = field(default_factory=lambda: np.zeros(3))
     evidence: float = 0.0
-    # The days, the positives and the expected positives since `evidence` was last 0.
-    shortfall: NDArray[np.float64] = field(default_factory=lambda: np.zeros(3))
+    # The days, events, positives and expected positives since `evidence` was last 0.
+    shortfall: NDArray[np.float64] = field(default_factory=lambda: np.zeros(4))
     # The days and the events that have settled so far, or None once one of them was positive.
     silence: list[float] | None = field(default_factory=lambda: [0.0, 0.0])
 
@@ -78,16 +78,16 @@ class LabelFeed:
         (n_rows, n_positive, risk), (usual_rows, usual_positive, _) = window, self.usual
         # Risks that are too high are no fault of the labels, so no more than the usual rate is
         # expected. Once the feed is broken, the model learns that, and its risks no longer tell.
-        expected = n_rows * usual_positive / max(usual_rows, 1.0)
-        if not is_broken:
-            expected = min(expected, risk)
+        expected = min(n_rows * usual_positive / max(usual_rows, 1.0), risk)
+        if is_broken and self.evidence:
+            expected = n_rows * self.shortfall[3] / self.shortfall[1]
         self.evidence += (1 - _BROKEN_FEED) * expected + n_positive * math.log(_BROKEN_FEED)
-        self.shortfall += days, n_positive, expected
+        self.shortfall += days, n_rows, n_positive, expected
         if self.evidence <= 0:
-            self.evidence, self.shortfall = 0.0, np.zeros(3)
+            self.evidence, self.shortfall = 0.0, np.zeros(4)
         if n_positive or not self.evidence:
             self.usual = self.usual * 0.5 ** (n_positive / max(usual_positive, 500)) + window
-        days, n_positive, expected = self.shortfall
+        days, _, n_positive, expected = self.shortfall
         if not (self.evidence and (is_broken or (self.evidence >= _EVIDENCE and days >= 1))):
             return None
         # With a bound on the evidence, the alarm clears soon after the labels return.

@@ -78,8 +78,6 @@ class Inputs:
                 name += " (from the history)"
             names.append(name)
             kinds.append(NUMBER)
-        if not names:
-            raise ValueError("The events need a column to learn from, besides their time and ID.")
         schema = NO_COLUMNS.extended(names, kinds)
         return cls(order, schema, [_FREQUENT] * len(settings.entities), settings.is_dated)
 

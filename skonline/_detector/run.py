@@ -51,10 +51,11 @@ class Answers(NamedTuple):
 
     values: NDArray[np.float64]
     reasons: dict[int, list[Reason]]  # by position in the batch
+    repeats: list[int]  # the positions of the events that had come before
 
     @classmethod
     def empty(cls, n_events: int) -> "Answers":
-        return cls(np.empty((n_events, 4)), {})
+        return cls(np.empty((n_events, 4)), {}, [])
 
 
 class Run:
@@ -231,7 +232,18 @@ class Run:
                 answers.reasons[position] = list(waiting.reasons[row])
             if self._is_another_event(events, position, row):
                 self.health.note_reused_id(self.settings.id, self.clock.now)
+            elif events.is_positive is not None and events.known_at is not None:
+                self._replace_label(row, events.is_positive[position], events.known_at[position])
+            answers.repeats.append(position)
         return position + 1
+
+    def _replace_label(self, row: int, is_positive: bool, known_at: float) -> None:
+        """Give a waiting event the label of its repeat in a replay, unless that comes too late."""
+        waiting, record = self.waiting, self.waiting.records[row]
+        if is_positive != record[LABEL] and known_at <= record[DUE]:
+            record[LABEL], record[KNOWN_AT] = is_positive, known_at
+            if is_positive and row not in waiting.ahead:
+                waiting.reports.add([row], [known_at])
 
     def _is_another_event(self, events: Events, position: int, row: int) -> bool:
         """Tell whether a repeat differs from its waiting row by more than a new time of sending."""

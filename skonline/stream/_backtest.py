@@ -61,6 +61,7 @@ def backtest(
                 events, answers = detector._replay(
                     block.X, block.y, source.classes, label_time, advance
                 )
+            answers.values[answers.repeats, LOG_ODDS] = np.nan  # So they are not counted twice.
             seconds_a_row = (time.perf_counter() - began) / len(block.y)
             if report is None:
                 replayed = _Replayed(detector)

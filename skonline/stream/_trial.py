@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.frozen import FrozenEstimator
 
+from skonline._detector.detector import Detector
 from skonline.metrics._responses import Responses
 from skonline.stream._evaluation import Evaluation, Scoring
 from skonline.stream._late_labels import PrequentialStep
@@ -59,6 +60,8 @@ class Trial:
         cls, estimator: Any, scoring: Scoring, classes: NDArray[Any], window: int | None
     ) -> Self:
         """Start on `estimator` itself, and on empty copies of the metrics."""
+        if isinstance(estimator, Detector):
+            raise TypeError("To tune a Detector, use GridSearchCV with TimeSeriesSplit.")
         is_frozen = isinstance(estimator, FrozenEstimator)
         if not (is_frozen or hasattr(estimator, "partial_fit")):
             raise TypeError(

@@ -1,5 +1,6 @@
 """The detector in scikit-learn's tools and in ours, and other estimators in the detector."""
 
+import copy
 import pickle
 
 import numpy as np
@@ -16,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from skonline import AdaptiveCostClassifier, Detector, StreamBoostClassifier
 from skonline.metrics import get_scorer
 from skonline.preprocessing import TableEncoder
-from skonline.stream import make_stream_pipeline, prequential_validate
+from skonline.stream import PrequentialSearchCV, make_stream_pipeline, prequential_validate
 
 
 def test_a_search_finds_that_history_helps():
@@ -117,3 +118,31 @@ def test_a_backtest_reports_rows_by_their_place_and_takes_chunks():
     np.testing.assert_allclose(chunked.predictions["score"], found["score"])
     with pytest.raises(ValueError, match="its own time and label_delay"):
         prequential_validate(detector(), X, y, delay=5, **options)
+
+
+def test_a_backtest_counts_a_repeated_event_once():
+    X, y = payments()
+    twice = np.sort(np.r_[np.arange(len(y)), np.flatnonzero(y)])
+    once, found = (
+        prequential_validate(detector(), X.iloc[rows], y[rows], scoring="average_precision").scores
+        for rows in (np.arange(len(y)), twice)
+    )
+    assert found == pytest.approx(once)
+
+
+def test_a_replay_labels_the_events_that_still_wait():
+    X, y = payments()
+    direct = detector().fit(X[:2000], y[:2000])
+    again = copy.deepcopy(direct)
+    again.observe(X[2000:2200])
+    risks = [
+        model.partial_fit(X[2000:2200], y[2000:2200]).observe(X[2200:])["risk"]
+        for model in (direct, again)
+    ]
+    np.testing.assert_allclose(*risks)
+
+
+def test_a_prequential_search_points_to_a_grid_search():
+    search = PrequentialSearchCV(detector(), {"label_delay": ["1D"]}, scoring="f1")
+    with pytest.raises(TypeError, match="GridSearchCV"):
+        search.fit(*payments(200))

@@ -42,6 +42,14 @@ def test_sound_data_raises_no_alarm(sound):
     assert model.alarms_ == []
 
 
+def test_a_weekly_pattern_is_known_from_the_second_week_on():
+    X, y = payments(12_000, days=35)
+    weekday = X["at"].dt.day_of_week
+    names = np.where(weekday > 4, "weekend", "workday")
+    model = detector().fit(X.assign(weekday=weekday, weekend=weekday > 4, name=names), y)
+    assert all(alarm["stop"] < START + 9 * DAY for alarm in model.alarms_)
+
+
 FAULTS = {
     "cents": ("amount", lambda X: X.assign(amount=X["amount"] * 100)),
     "zeros": ("amount", lambda X: X.assign(amount=0)),

@@ -55,3 +55,32 @@ def test_events_slightly_out_of_order_cost_little():
         for rows in (np.arange(4000), arrival)
     ]
     assert scores[1] > scores[0] - 0.05 > 0.7
+
+
+def test_one_event_dated_later_in_its_day_does_not_spend_the_cap(started):
+    model, X, _ = started
+    day = X["at"].dt.floor("D")
+    X = X[day <= day.min() + DAY]
+    early = X.index[day[X.index] > day.min()][5]
+    wrong = X.copy()
+    wrong.loc[early, "at"] += pd.Timedelta("5h")
+    model.set_params(max_alerts=8)
+    right, found = (copy.deepcopy(model).observe(each)["alert"] for each in (X, wrong))
+    assert (right != found).sum() <= 2
+
+
+def test_a_stray_among_whole_dates_or_first_events_settles_nothing():
+    X, y = payments(1000, days=5)
+    by_date = X.assign(at=X["at"].dt.floor("D"))
+    for events, n_before, days in (by_date, 900, 3), (X, 4, 6):
+        model = detector().partial_fit(events[:n_before], y[:n_before], [False, True])
+        n_waiting = model.n_waiting_
+        model.observe(events[n_before:][:1].assign(at=events["at"][n_before] + days * DAY))
+        assert model.n_waiting_ == n_waiting + 1
+
+
+def test_alerts_go_on_after_more_wrongly_dated_periods_than_are_kept():
+    X, y = payments(4000, days=20)
+    model = detector(max_alerts=1, period="1min").fit(X[:1500], y[:1500])
+    model.observe(X[1500:2700].assign(at=X["at"] + 365 * DAY))
+    assert model.observe(X[2700:])["alert"][-50:].any()

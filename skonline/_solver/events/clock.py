@@ -17,7 +17,7 @@ from ..jit import kernel
 # agreed with it since it last jumped.
 _NOW, _GAP, _N_AHEAD, _N_BEHIND, _N_SINCE_JUMP = range(5)
 # A step of up to this many times the longest recent one is no jump.
-_USUAL_GAPS = 4.0
+_USUAL_GAPS = 1.5
 # The share of the longest recent step that is remembered at each further step.
 _GAP_MEMORY = 0.9
 
@@ -32,7 +32,8 @@ class EventClock:
 
     def __init__(self, delay: float, day: float) -> None:
         self.delay, self.day = delay, day
-        self.state = np.array([np.nan, max(delay, day), 0.0, 0.0, 0.0])
+        # At the start, a step of up to the delay is believed, as it can settle no event.
+        self.state = np.array([np.nan, delay / _USUAL_GAPS, 0.0, 0.0, 0.0])
 
     @property
     def now(self) -> float:
@@ -46,7 +47,7 @@ class EventClock:
         clock is taken alone.
         """
         presents = np.empty(len(times))
-        # One wrong time can then cut the wait for a label short by a seventh at most.
+        # Among frequent events, one wrong time then cuts a label's wait by a seventh at most.
         least_jump = max(self.delay / 7, self.day / 24)
         return presents[: _advance(self.state, times, self.delay, least_jump, until, presents)]
 
@@ -80,8 +81,8 @@ def _advance(
             state[_N_SINCE_JUMP] = 1 if step > delay + usual else state[_N_SINCE_JUMP] + 1
             state[_N_AHEAD] = state[_N_BEHIND] = 0
             if step > 0:
-                # One long gap says little of the next, so it counts only as far as it was usual.
-                state[_GAP] = max(min(step, usual), _GAP_MEMORY * state[_GAP])
+                # One long gap says little of the next, so it counts only up to twice the usual.
+                state[_GAP] = max(min(step, 2 * usual), _GAP_MEMORY * state[_GAP])
                 state[_NOW] = times[row]
         presents[row] = state[_NOW]
         if state[_NOW] >= until or state[_N_AHEAD]:

@@ -18,8 +18,9 @@ _MEMORY = 0.7
 # The rows of `traffic`: by slice, the decayed events of past periods, the decayed number of those
 # periods, and the present period's events.
 _EVENTS, _PERIODS, _PRESENT = range(3)
-# The entries of `position`: the present period, and where its first and last event lie in it.
-_PERIOD, _FIRST_PHASE, _PHASE = range(3)
+# The entries of `position`: the present period, where it began and now stands within that, and the
+# time of the last event.
+_PERIOD, _FIRST_PHASE, _PHASE, _LAST_TIME = range(4)
 
 
 class Pace:
@@ -28,7 +29,7 @@ class Pace:
     stored = ("position", "traffic", "riskier")
 
     def __init__(self) -> None:
-        self.position = np.array([np.nan, 0.0, 0.0])
+        self.position = np.array([np.nan, 0.0, 0.0, np.inf])
         self.traffic = np.zeros((3, _N_SLICES))
         # Entry k is the decayed number of events whose risk was in bin k or above.
         self.riskier = np.zeros(_N_BINS + 1)
@@ -38,16 +39,16 @@ class Pace:
         times: NDArray[np.float64],
         presents: NDArray[np.float64],
         log_odds: NDArray[np.float64],
-    ) -> NDArray[np.float64]:
+    ) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
         """Count these events, and return how many riskier ones are expected after each.
 
-        `times` and `presents` are the events' own times and the clock at each, in periods. For an
-        event outside the present period, a whole period's rivals count. The result is NaN where
-        the log-odds are.
+        `times` and `presents` are the events' own times and the clock at each, in periods. The
+        second result marks the events of the present period. For the others, a whole period's
+        rivals count. Rivals are NaN where the log-odds are.
         """
-        rivals = np.empty(len(times))
-        _count_rivals(self.position, self.traffic, self.riskier, times, presents, log_odds, rivals)
-        return rivals
+        found = np.empty(len(times)), np.empty(len(times), np.bool_)
+        _count_rivals(self.position, self.traffic, self.riskier, times, presents, log_odds, *found)
+        return found
 
 
 @kernel
@@ -59,15 +60,23 @@ def _count_rivals(
     presents: np.ndarray,
     log_odds: np.ndarray,
     rivals: np.ndarray,
+    in_present: np.ndarray,
 ) -> None:
     for row in range(len(times)):
-        period = np.floor(presents[row])
-        if period != position[_PERIOD]:
-            _start_period(position, traffic, riskier, period, presents[row] - period)
-        position[_PHASE] = presents[row] - period
-        is_present = np.floor(times[row]) == period
+        # Two events must agree on the time. Else one that is dated late would end the period.
+        last, position[_LAST_TIME] = position[_LAST_TIME], times[row]
+        now = min(min(last, times[row]), presents[row])
+        period = np.floor(now)
+        is_set_back = np.floor(presents[row]) < position[_PERIOD]
+        if is_set_back or not period <= position[_PERIOD]:
+            _start_period(position, traffic, riskier, period, now - period)
+            if np.floor(last) == period:
+                traffic[_PRESENT, _slice_of(last - period)] += 1
+        if period == position[_PERIOD]:
+            position[_PHASE] = now - period
+        is_present = in_present[row] = np.floor(times[row]) == position[_PERIOD]
         if is_present:
-            traffic[_PRESENT, _slice_of(position[_PHASE])] += 1
+            traffic[_PRESENT, _slice_of(times[row] - position[_PERIOD])] += 1
         rivals[row] = np.nan
         if not math.isnan(log_odds[row]):
             share = _rank(riskier, log_odds[row])
