@@ -12,6 +12,7 @@ from skonline._input.features import FIRST_TOLERANCE, Features, check_features, 
 from skonline._input.parameters import check_limits, check_unchanged
 from skonline._input.targets import Classes
 from skonline._solver.driver import Chunk, Learner
+from skonline._solver.linear.data.profile import UnitChange
 from skonline._solver.linear.settings import LinearSettings, LossParameters
 from skonline._solver.linear.warm_up import WarmUp
 from skonline._solver.locks import excludes_learning
@@ -77,14 +78,20 @@ class LinearClassifier(StreamClassifier):
             warned["scale"] = check_scale(X, chunk.X, chunk.order, covariance, tolerance)
 
     @excludes_learning
-    def _rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
-        """Go on scoring as before, now that each cell x comes as ``x * factor + shift``.
+    def _rescale(self, change: UnitChange) -> Any:
+        """Go on scoring as before under new units, and return what `_undo_rescale` needs.
 
-        Both arrays have shape (n_features,). Only a model with a prior from the data can do this.
+        Only a model with a prior from the data can do this. Any other returns None.
         """
         settings = self._learner.settings
-        if settings.standardises and (settings.fit_intercept or not shifts.any()):
-            self._learner.rescale(factors, shifts)
+        if settings.standardises and (settings.fit_intercept or not change.shifts.any()):
+            return self._learner.rescale(change)
+        return None
+
+    @excludes_learning
+    def _undo_rescale(self, before: Any) -> None:
+        if before is not None:
+            self._learner.undo_rescale(before)
 
     @excludes_learning
     def _prepare_reading(self) -> None:

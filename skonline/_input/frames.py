@@ -268,6 +268,8 @@ class Column:
         dtype = getattr(self._native, "dtype", None)
         if isinstance(dtype, np.dtype) or getattr(dtype, "type", None) is str:
             return False
+        if type(dtype).__name__ == "PeriodDtype":
+            return True
         return self._series is not None and self._series.dtype in (nw.Categorical, nw.Enum)
 
     @cached_property

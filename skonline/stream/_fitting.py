@@ -16,7 +16,6 @@ from sklearn import config_context, get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.compose import ColumnTransformer
 from sklearn.frozen import FrozenEstimator
-from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 
 from skonline._estimators.base import StreamClassifier
 from skonline._estimators.linear import LinearClassifier
@@ -39,11 +38,10 @@ from skonline.stream._steps import (
     swaps_columns,
     with_parts,
 )
+from skonline.stream._units import Rescaling, Units, checked_change, units_of
 
 # ``undo(step, n_kept)`` leaves a step, or a copy of it, as if the chunk had had `n_kept` rows.
 Undo = Callable[[Any, int], None]
-# The factors and shifts, each of shape (n_features,), of a scaler that gives x * factor + shift.
-Units = tuple[np.ndarray, np.ndarray]
 
 
 class StepContext(NamedTuple):
@@ -94,8 +92,7 @@ class ChunkFit:
         # Our classifier once the chunk has reached it, and the rows that it had learnt by then.
         self._classifier: StreamClassifier | None = None
         self._n_before = 0
-        # A classifier that has followed a scaler's change of units, the scaler, and the new units.
-        self._rescaled: tuple[LinearClassifier, Any, Units] | None = None
+        self._rescaling: Rescaling | None = None
 
     def fit_step(self, step: Any, X: Any, context: StepContext) -> Any:
         """Let a step learn from X if it can, and return its output unless it is the last."""
@@ -137,12 +134,10 @@ class ChunkFit:
                 for step, undo in reversed(self._log):
                     if target(step) is not None:
                         undo(target(step), n_kept)
-                if self._rescaled:
-                    classifier, scaler, units = self._rescaled
-                    if restored := _units_of(target(scaler)):
-                        _follow_units(target(classifier), units, restored)
+                if done := self._rescaling:
+                    done.undo(target(done.classifier), target(done.scaler), n_kept)
             if copies is None:
-                self._log, self._rescaled = [], None
+                self._log, self._rescaling = [], None
 
     def _rows_taken(self, classifier: StreamClassifier | None) -> int:
         """Return how far our classifier, or a copy of it, has come in the chunk."""
@@ -164,23 +159,24 @@ class ChunkFit:
             )
             is_last = context.is_last and not later
             own = contexts[name]._replace(is_last=is_last, was_fitted=was_fitted)
-            units = _units_of(step)
+            units = units_of(step)
             X = self.fit_step(step, X, own)
             if units and len(later) == 1 and isinstance(later[0], LinearClassifier):
-                self._pass_on_units(step, units, later[0])
+                self._pass_on_units(step, units, X, later[0])
         return X
 
-    def _pass_on_units(self, scaler: Any, old: Units, classifier: LinearClassifier) -> None:
-        """Keep a classifier's weights true to a scaler that has just changed its units."""
+    def _pass_on_units(self, scaler: Any, old: Units, X: Any, classifier: LinearClassifier) -> None:
+        """Have a classifier follow the new units of a scaler, which has just given X."""
+        new = units_of(scaler)
+        if not (new and is_fitted(classifier) and (change := checked_change(old, new, X))):
+            return
 
-        def rescale(new: Units) -> None:
+        def rescale() -> None:
             with self._locks.queue, self._locks.state:
-                _follow_units(classifier, old, new)
-                self._rescaled = classifier, scaler, new
+                before = classifier._rescale(change)
+                self._rescaling = Rescaling(classifier, scaler, new, change.rounding, before)
 
-        # A chunk that makes the units NaN or 0 is about to be refused.
-        if (units := _units_of(scaler)) and (units[0] > 0).all() and is_fitted(classifier):
-            uninterrupted(partial(rescale, units))
+        uninterrupted(rescale)
 
     def _fit_side_by_side(self, step: Any, X: Any, context: StepContext) -> Any:
         """Stream through a `ColumnTransformer` or a `FeatureUnion`, which lack ``partial_fit``."""
@@ -291,25 +287,6 @@ class _LearningPart(BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         return self.part.get_feature_names_out(input_features)
-
-
-def _units_of(step: Any) -> Units | None:
-    """Return how a fitted scaler transforms its input, or None for any other step."""
-    if isinstance(step, StandardScaler) and is_fitted(step):
-        factors = 1.0 / step.scale_ if step.with_std else np.ones(step.n_features_in_)
-        return factors, -step.mean_ * factors if step.with_mean else np.zeros(len(factors))
-    if isinstance(step, MinMaxScaler) and is_fitted(step):
-        return step.scale_.astype(np.float64), step.min_.astype(np.float64)
-    if isinstance(step, MaxAbsScaler) and is_fitted(step):
-        return 1.0 / step.scale_.astype(np.float64), np.zeros(len(step.scale_))
-    return None
-
-
-def _follow_units(classifier: LinearClassifier, old: Units, new: Units) -> None:
-    factors = new[0] / old[0]
-    shifts = new[1] - old[1] * factors
-    if shifts.any() or (factors != 1).any():
-        classifier._rescale(factors, shifts)
 
 
 def _undo_first_fit(attributes: dict[str, Any], step: Any, n_kept: int) -> None:

@@ -220,3 +220,9 @@ def test_a_stream_goes_on_growing_trees_after_a_shuffled_fit():
     model = small().fit(*payments(3000))
     assert model._learner.model.sizes == [12, 12, 12]
     assert feed(model, *payments(2000, seed=1))._learner.schedule.last_generation > 4400
+
+
+def test_versions_that_are_one_number_are_told_apart():
+    versions = np.random.default_rng(0).choice(["2.1", "2.10", "2.2", "2.9", "2.11"], 1500)
+    X, y = pd.DataFrame({"version": versions}), versions == "2.10"
+    assert (StreamBoostClassifier(n_trees=10, random_state=0).fit(X, y).predict(X) == y).all()

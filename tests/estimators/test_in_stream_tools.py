@@ -73,6 +73,37 @@ def test_a_scaler_of_heavy_tails_leaves_the_model_as_it_is_bare(estimator, scale
     assert_allclose(pipeline.decision_function(rows), bare.decision_function(rows), atol=1e-6)
 
 
+def flags_and_a_number(dtype):
+    rng = np.random.default_rng(1)
+    rows = np.c_[rng.normal(size=3000), np.eye(60)[np.minimum(rng.zipf(1.3, 3000), 60) - 1]]
+    scores = rows @ rng.normal(size=61) + rows[:, 0]
+    return rows.astype(dtype), scores > np.quantile(scores, 0.9)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+@pytest.mark.parametrize(("with_std", "size"), [(True, 1), (False, 300)])
+def test_rounding_in_a_scaler_is_not_taken_for_a_unit(dtype, with_std, size):
+    rows, labels = flags_and_a_number(dtype)
+    pipeline = make_stream_pipeline(StandardScaler(with_std=with_std), AdaptiveCostClassifier())
+    for start in range(0, 1200, size):
+        pipeline.partial_fit(rows[start : start + size], labels[start : start + size], [0, 1])
+    found, bare = (
+        metrics.average_precision_score(labels[1200:], model.decision_function(rows[1200:]))
+        for model in (pipeline, clone(pipeline[-1]).partial_fit(rows[:1200], labels[:1200], [0, 1]))
+    )
+    assert found > bare - 0.02
+
+
+@pytest.mark.parametrize("n_rows", [100, 1000])
+def test_a_huge_row_behind_a_scaler_is_named_and_if_refused_leaves_no_trace(n_rows):
+    rows, labels = flags_and_a_number(np.float64)
+    pipeline = make_stream_pipeline(StandardScaler(), AdaptiveCostClassifier())
+    before = pipeline.partial_fit(rows[:n_rows], labels[:n_rows], [0, 1]).decision_function(rows)
+    with pytest.warns(UserWarning, match="Row 1 holds"), pytest.raises(ValueError, match="7"):
+        pipeline.partial_fit(rows[:3] + np.array([[0], [1e30], [0]]), [0, 1, 7])
+    assert_array_equal(pipeline.decision_function(rows), before)
+
+
 def test_a_selector_must_be_frozen_to_feed_another_step():
     selector = SparseCWClassifier(max_features=3, random_state=0)
     with pytest.raises(ValueError, match="FrozenEstimator"):

@@ -450,3 +450,19 @@ def test_points_between_thousands_get_a_warning():
         learn(column(*np.where(amounts < 1000, amounts, amounts / 1000)))
     for harmless in amounts, amounts / 8, np.where(amounts < 1000, 999, amounts / 1000):
         assert learn(column(*harmless)).schema.numbers == [0]
+
+
+def test_long_ids_that_a_gap_has_rounded_are_named():
+    ids = [None, *(10**17 + k for k in range(50))]
+    with pytest.warns(UserWarning, match="'shop' holds floats of over 16 digits"):
+        TableEncoder().fit(pd.DataFrame({"shop": np.array(ids, float)}))
+    exact = TableEncoder().fit(pd.DataFrame({"shop": pd.array(ids, "Int64")}))
+    assert exact.kinds_ == {"shop": "number and category"}
+
+
+@pytest.mark.parametrize("frequency", ["h", "D", "M", "Y"])
+def test_periods_are_categories(frequency):
+    X = pd.DataFrame({"period": pd.period_range("2020-01", periods=50, freq=frequency)})
+    encoder = TableEncoder().fit(X)
+    assert encoder.kinds_ == {"period": "category"}
+    assert len(np.unique(encoder.transform(X).indices)) == 50

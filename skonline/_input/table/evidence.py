@@ -222,7 +222,7 @@ class Survey:
         """Refuse dates that began with other text, and warn of what looks like measurements."""
         label = self._schema.label(column)
         others = [text for text in texts if not kind_of_time(text)]
-        if 2 * len(others) < len(texts):
+        if 0 < 2 * len(others) < len(texts):
             raise ValueError(
                 f"Column {label} holds mostly dates or durations, but also {others[0]!r}. "
                 f"{misread.AS_DATES}. If these are categories, say so with categorical=[{label}]."

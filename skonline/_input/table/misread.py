@@ -5,6 +5,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from skonline._input.cells import INEXACT
+
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY_OR_MONTH = r"([0-2]?\d|3[01])"
 _CLOCK = r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([ap]m)? ?(z|utc|gmt|[+-]\d\d:?(\d\d)?)?"
@@ -79,4 +81,18 @@ def thousands_points(values: np.ndarray, label: str) -> str | None:
         f"Column {label} has large whole numbers beside small ones with three decimals, such as "
         f"{parts[0]:.3f}. If that point separates thousands, tell the file's reader (in "
         "pandas.read_csv: thousands='.', decimal=','), and start again."
+    )
+
+
+def rounded_ids(values: np.ndarray, label: str) -> str | None:
+    """Return a warning if a column of floats looks like long IDs that a gap has rounded."""
+    if values[0] < INEXACT:  # As in nearly all columns, which then need no pass.
+        return None
+    known = values[~np.isnan(values)]
+    if not (0 < len(known) < len(values) and INEXACT <= known.min() <= known.max() < 2.0**64):
+        return None
+    return (
+        f"Column {label} holds floats of over 16 digits beside missing cells. If these are IDs, "
+        "they have lost their last digits: have the file's reader keep them exact (in "
+        "pandas.read_csv: dtype=str or dtype='Int64'), and start again."
     )

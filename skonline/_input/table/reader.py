@@ -181,7 +181,11 @@ class _ChunkReader:
                 raise refusal
         table = self._table(numbers, survey.since)
         for column in sorted({*before.empty} & {*schema.numbers}) if before.empty else ():
-            if warning := misread.thousands_points(numbers[:_SAMPLE, column], schema.label(column)):
+            label = schema.label(column)
+            if warning := misread.thousands_points(numbers[:_SAMPLE, column], label):
+                warn_caller(warning)
+            is_number = schema.kinds[column] == NUMBER  # Exact IDs would be categories too.
+            if is_number and (warning := misread.rounded_ids(numbers[:, column], label)):
                 warn_caller(warning)
         for warning in survey.warnings:
             warn_caller(warning)

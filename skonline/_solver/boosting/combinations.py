@@ -104,8 +104,11 @@ class _Evidence:
         digests = self.digests[self.layout.categories.index(column)]
         if column not in self.layout.values:
             return bool(digests.any())
-        has_text = (np.isnan(self.numbers(column)) & (digests != MISSING)).any()
-        return bool(has_text) or len(np.unique(digests[digests != MISSING][-4096:])) > _FEW_NUMBERS
+        numbers, digests = self.numbers(column)[digests != MISSING], digests[digests != MISSING]
+        n_distinct = len(np.unique(digests[-4096:]))
+        # A code may have no number, as "V45", or share one with another, as "2.1" with "2.10".
+        are_codes = np.isnan(numbers).any() or n_distinct > len(np.unique(numbers[-4096:]))
+        return bool(are_codes) or n_distinct > _FEW_NUMBERS
 
     def _earlier(self, keys: np.ndarray, above: Any, below: Any, prior: float) -> np.ndarray:
         # The lag hides what is shared only by a burst of rows, whose labels would come too late.

@@ -14,7 +14,7 @@ from ..driver import Chunk, Learner
 from ..storage import export, fill
 from .belief import Belief, factor_shape
 from .covariance.interface import ActiveSet
-from .data.profile import Profile, RowSample
+from .data.profile import Profile, RowSample, UnitChange
 from .data.reader import TileReader
 from .data.row_costs import ClassCounts, new_row_costs, weigh_rows
 from .data.rows import segments
@@ -167,11 +167,18 @@ class LinearLearner(Learner):
         if self.folding and not (len(profile.head) or profile.sample.holds_counts):
             self.folding.start()
 
-    def rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
-        """Keep the model as it is, now that each cell x comes as ``x * factor + shift``."""
+    def rescale(self, change: UnitChange) -> Any:
+        """Keep the model as it is under new units. Return what `undo_rescale` needs."""
         self.unfold()
         assert self.scaler is not None
-        self.scaler.rescale(factors, shifts)
+        before = self.scaler.units
+        self.scaler.rescale(change)
+        return before
+
+    def undo_rescale(self, before: Any) -> None:
+        """Take back the last `rescale`, since which no row has been learnt."""
+        assert self.scaler is not None
+        self.scaler.units = before
 
     def unfold(self) -> None:
         """If the gains are folded, go over to standardised rows for good, with the same model."""

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 import numpy as np
 
 from ..driver import Chunk, Learner
-from .data.profile import NO_ROWS, Profile, RowSample, profile_of
+from .data.profile import NO_ROWS, Profile, RowSample, UnitChange, profile_of
 from .learner import LinearLearner
 from .settings import LinearSettings, LossParameters
 
@@ -120,13 +120,19 @@ class WarmUp(Learner):
         self._started.loss_parameters = self.loss_parameters
         yield from self._started.learn(chunk._replace(order=chunk.order[n_kept:]))
 
-    def rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
-        """Keep the model as it is, now that each cell x comes as ``x * factor + shift``."""
+    def rescale(self, change: UnitChange) -> Any:
+        """Do as `LinearLearner.rescale`."""
         if self._started:
-            self._started.rescale(factors, shifts)
+            return self._started.rescale(change)
+        before, self.sample = self.sample, self.sample.rescaled(change)
+        self._provisional = self.fitted = None
+        return before
+
+    def undo_rescale(self, before: Any) -> None:
+        if self._started:
+            self._started.undo_rescale(before)
         else:
-            self.sample = self.sample.rescaled(factors, shifts)
-            self._provisional = self.fitted = None
+            self.sample, self._provisional = before, None
 
     def _keep(self, chunk: Chunk, rows: np.ndarray) -> None:
         labels = chunk.labels[rows]

@@ -20,6 +20,17 @@ _FAR_LARGER = 8.0
 _MOST_FOR_MEDIAN = 8192
 
 
+class UnitChange(NamedTuple):
+    """From now on, a cell x comes as ``x * factor + shift``, give or take a share `rounding`.
+
+    Both arrays have the shape (n_features,).
+    """
+
+    factors: np.ndarray
+    shifts: np.ndarray
+    rounding: float
+
+
 class RowSample(NamedTuple):
     """Copies of the non-zeros of a few rows, row after row and by ascending column.
 
@@ -49,11 +60,20 @@ class RowSample(NamedTuple):
             return added
         return RowSample(*map(np.concatenate, zip(self, added, strict=True)))
 
-    def rescaled(self, factors: np.ndarray, shifts: np.ndarray) -> "RowSample":
-        """Return the sample with each cell x as ``x * factor + shift`` of its column."""
-        if not shifts.any():
-            return self._replace(values=self.values * factors[self.columns])
-        return _dense_sample(self.matrix(len(factors)).toarray() * factors + shifts)
+    def rescaled(self, change: UnitChange) -> "RowSample":
+        """Return the sample in new units. Cells at their column's median stay exactly equal."""
+        factors, shifts, rounding = change
+        if not self.n_rows:
+            return self
+        new = self._replace(values=self.values * factors[self.columns])
+        if shifts.any():
+            new = _dense_sample(new.matrix(len(factors)).toarray() + shifts)
+        # Else the rounding errors of rows from different chunks would pass for the column's unit.
+        dense, medians = new.dense_columns(), np.zeros(len(factors))
+        medians[dense] = np.sort(new.cells(dense))[:, new.n_rows // 2]
+        usual = medians[new.columns]
+        is_usual = np.abs(new.values - usual) <= rounding * np.abs(usual)
+        return new._replace(values=np.where(is_usual, usual, new.values))
 
     def matrix(self, n_features: int) -> csr_array:
         starts = np.append(0, self.lengths.cumsum()).astype(np.int32)

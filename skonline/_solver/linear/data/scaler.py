@@ -10,6 +10,7 @@ from .profile import (
     NO_ROWS,
     Profile,
     RowSample,
+    UnitChange,
     is_nearly_constant,
     median,
     spread_of,
@@ -194,14 +195,25 @@ class Scaler:
         self._scaling = None
         return slot
 
-    def rescale(self, factors: np.ndarray, shifts: np.ndarray) -> None:
-        """Give ``x * factor + shift`` the z that x had. Both arrays have shape (n_features,)."""
+    def rescale(self, change: UnitChange) -> None:
+        """Give each cell in the new units the z that it had in the old."""
+        factors, shifts, _ = change
         centres = shifts.copy()
         centres[self._head_columns] += self.centres * factors[self._head_columns]
         head = np.union1d(self._head_columns, centres.nonzero()[0])
         self._set_head(head, centres[head])
         self.gains[1 : self.state.n_slots] /= factors[self.state.columns]
-        self.sample = self.sample.rescaled(factors, shifts)
+        self.sample = self.sample.rescaled(change)
+
+    @property
+    def units(self) -> tuple[Any, ...]:
+        """A copy of all that `rescale` changes. Converting back would leave rounding errors."""
+        return self.head, self.gains[: self.state.n_slots].copy(), self.sample
+
+    @units.setter
+    def units(self, units: tuple[Any, ...]) -> None:
+        self.head, gains, self.sample = units
+        self.gains[: len(gains)] = gains
 
     def _sampled_row(self, k: Any) -> Any:
         """Return the position in the stream of the next review's row k."""

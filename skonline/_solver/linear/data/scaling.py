@@ -31,8 +31,8 @@ _REACH_HALF_LIFE = 1024
 _MOST_DOUBLINGS = 100.0
 # No output of a scaler is larger, unless its column is non-zero in under 4 rows of a million.
 LARGEST_STANDARD_SCORE = 512.0
-# A centre that has been converted to a scaler's new units is off by up to this share.
-_ROUNDING = 1e-10
+# A centre that has been converted to a scaler's new units is off by up to this share in float32.
+_ROUNDING = 1e-5
 # This keeps the product of a gain with any x, and with any weight, finite.
 LARGEST_GAIN = 1e150
 # In text, a column is taken for a word if its values are within this factor of the typical one.
