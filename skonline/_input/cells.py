@@ -7,7 +7,6 @@ import reprlib
 from collections.abc import Collection
 from contextlib import suppress
 from decimal import Decimal
-from functools import cache
 from numbers import Real
 from typing import Any
 
@@ -32,7 +31,6 @@ _PLAIN_NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)",
 _TRUTH_VALUES = {"true": 1.0, "false": 0.0}
 
 
-@cache
 def _is_number_type(kind: type) -> bool:
     # NumPy registers its durations as integers.
     return issubclass(kind, Real | Decimal | np.bool_) and kind is not np.timedelta64

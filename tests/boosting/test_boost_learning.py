@@ -4,6 +4,7 @@ import copy
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from boost_cases import assert_same_scores, feed, payments, small, three_classes
 from numpy.testing import assert_allclose, assert_array_equal

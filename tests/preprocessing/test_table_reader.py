@@ -18,6 +18,7 @@ from scipy import sparse
 
 from skonline._input.table import BOTH, Schema, category_key, date_parts, hash_key, read_table
 from skonline._solver.storage import export, restore
+from skonline.preprocessing import TableEncoder
 
 pytestmark = pytest.mark.filterwarnings("error")
 
