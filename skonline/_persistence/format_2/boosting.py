@@ -79,8 +79,12 @@ def _migrate_model(model: Stored, tasks: np.ndarray, generation_size: int) -> No
     n_trees, n_leaves = corrections.pop("n_trees"), forest["values"].shape[2]
     model["sizes"] = [generation_size] * (len(forest["features"]) // generation_size)
     model["hessians"] = np.zeros((len(tasks), n_trees, n_leaves))
+    # The intercept is no longer corrected. Its correction so far goes to the first tree's leaves.
+    mean, variance = corrections["mean"].copy(), corrections["variance"].copy()
+    mean[1 + len(tasks) :][:n_leaves] += mean[0]
+    mean[0] = variance[0] = 0.0
     shape = {"tasks": tasks, "n_trees": n_trees, "n_leaves": n_leaves}
-    model["corrections"] = {**shape, "belief": corrections}
+    model["corrections"] = {**shape, "belief": {"mean": mean, "variance": variance}}
 
 
 def _migrate_tables(learner: Stored, tasks: np.ndarray, unit: float) -> None:

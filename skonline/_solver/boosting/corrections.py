@@ -1,8 +1,9 @@
 """Between generations, the confidence-weighted kernel corrects each leaf of the newest trees.
 
 Eight lanes learn side by side, each with its own trust in the trees, and the one with the least
-recent log loss predicts. Slot 0 is the intercept. Then comes a slot for each task, whose weight
-is fixed at 1 and whose value is the trees' score, and then one for each leaf.
+recent log loss predicts. Slot 0 is the kernel's intercept, which stays 0: it would only chase each
+run of labels. Then comes a slot for each task, whose weight is fixed at 1 and whose value is the
+trees' score, and then one for each leaf.
 """
 
 from typing import ClassVar
@@ -20,7 +21,6 @@ from .schedule import LONGEST_ROUND
 
 # The prior variance of a leaf's correction in each lane. The first lane is the trees alone.
 _VARIANCES = np.array([0, 0.0003, 0.001, 0.002, 0.005, 0.01, 0.02, 0.05])
-_INTERCEPT_FACTOR = 10.0
 
 
 @kernel
@@ -51,7 +51,6 @@ class Corrections:
         shape = self._first_leaf + self.n_trees * self.n_leaves, n_tasks, WIDTH
         self.mean, self.variance = aligned(shape), aligned(shape)
         self.mean[1 : self._first_leaf] = np.eye(n_tasks)[..., None]
-        self.variance[0] = _INTERCEPT_FACTOR * _VARIANCES
         self.variance[self._first_leaf :] = _VARIANCES
 
         self._members = Members(tasks, aligned((2, n_tasks, WIDTH), 1.0))
@@ -94,12 +93,12 @@ class Corrections:
         learn_rows(self._members, Logistic(1.0), covariance, self.mean, tile, n_rows, self._trace)
         return self._trace.scores[:n_rows].transpose(1, 2, 0)
 
-    def of_lane(self, lane: int) -> tuple[np.ndarray, np.ndarray]:
-        """Return the leaves' corrections (n_tasks, n_trees, n_leaves), and the intercepts'."""
+    def of_lane(self, lane: int) -> np.ndarray:
+        """Return the leaves' corrections, of shape (n_tasks, n_trees, n_leaves)."""
         of_leaves = self.mean[self._first_leaf :, :, lane].T
-        return of_leaves.reshape(len(of_leaves), self.n_trees, self.n_leaves), self.mean[0, :, lane]
+        return of_leaves.reshape(len(of_leaves), self.n_trees, self.n_leaves)
 
-    def learnt(self) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Return views, of shape (n_tasks, n_slots, WIDTH), of the beliefs that can change."""
-        parts = slice(1), slice(self._first_leaf, None)
-        return [(self.mean[p].swapaxes(0, 1), self.variance[p].swapaxes(0, 1)) for p in parts]
+    def of_leaves(self) -> tuple[np.ndarray, np.ndarray]:
+        """Return views of the leaves' means and variances, of shape (n_tasks, n_slots, WIDTH)."""
+        leaves = slice(self._first_leaf, None)
+        return self.mean[leaves].swapaxes(0, 1), self.variance[leaves].swapaxes(0, 1)

@@ -104,13 +104,11 @@ class CorrectedForest:
 
     def folded(self, scales: np.ndarray, offsets: np.ndarray) -> tuple[Forest, np.ndarray]:
         """Return plain trees and an intercept that give each task's scale · score + offset."""
-        values, intercept = self.forest.values.copy(), self.intercept
-        if self.corrections is not None:
-            of_leaves, of_intercept = self.corrections.of_lane(self.lane)
-            values[:, values.shape[1] - self.corrections.n_trees :] += of_leaves
-            intercept = intercept + of_intercept
+        values = self.forest.values.copy()
+        if corrections := self.corrections:
+            values[:, values.shape[1] - corrections.n_trees :] += corrections.of_lane(self.lane)
         values *= scales[:, None, None]
-        return self.forest._replace(values=values), scales * intercept + offsets
+        return self.forest._replace(values=values), scales * self.intercept + offsets
 
     def by_new_task(
         self, array: np.ndarray, positions: np.ndarray, n_classes: int, fill: float
@@ -129,8 +127,7 @@ class CorrectedForest:
         new.hessians = np.abs(self.by_new_task(self.hessians, positions, n_classes, 0.0))
         new.lane_losses[:] = self.lane_losses
         if self.corrections is not None:
-            beliefs = new._started_corrections().learnt(), self.corrections.learnt()
-            for (mean, variance), (old_mean, old_variance) in zip(*beliefs, strict=True):
-                mean[:] = self.by_new_task(old_mean, positions, n_classes, 0.0)
-                variance[positions] = old_variance
+            mean, variance = new._started_corrections().of_leaves()
+            old_mean, variance[positions] = self.corrections.of_leaves()
+            mean[:] = self.by_new_task(old_mean, positions, n_classes, 0.0)
         return new
