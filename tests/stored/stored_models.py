@@ -28,7 +28,7 @@ from skonline._persistence import FORMAT
 from skonline.preprocessing import TableEncoder, TextEncoder
 
 HERE = Path(__file__).parent
-RELEASED = 2
+RELEASED = 3
 # Under protocol 5, NumPy 2 writes arrays that NumPy 1 cannot read.
 PROTOCOL = 4
 # Inside a round, so that rows are waiting; the rest takes COPA past another tuning.

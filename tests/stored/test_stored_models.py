@@ -68,6 +68,7 @@ def test_a_stored_model_loads_and_goes_on(path):
         (1, "format-1", "cc9dfdacb173e90c"),
         (2, "format-2", "dedfca11686427aa"),
         (2, "format-2-more", "2ea1a83fa9e4a6c4"),
+        (3, "format-3", "08a19fea076ea389"),
     ],
 )
 def test_released_fixtures_are_never_written_again(tmp_path, number, folder, digest):
