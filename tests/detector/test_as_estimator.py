@@ -21,13 +21,13 @@ from skonline.stream import PrequentialSearchCV, make_stream_pipeline, prequenti
 
 
 def test_a_search_finds_that_history_helps():
-    X, y = payments(2400, days=12)
+    X, y = payments()
     search = GridSearchCV(
         detector(),
         {"entities": [[], ["card", "terminal"]]},
         scoring={"ours": get_scorer("average_precision"), "theirs": "roc_auc"},
         refit="ours",
-        cv=TimeSeriesSplit(2, test_size=300),
+        cv=TimeSeriesSplit(2, test_size=400),
         error_score="raise",
     ).fit(X, np.where(y, "fraud", "legit"), label_time=X["at"] + DAY)
     results = search.cv_results_
