@@ -10,12 +10,13 @@ from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from skonline._estimators.linear import LinearClassifier
 from skonline._input.caller import warn_caller
 from skonline._solver.linear.data.profile import UnitChange
+from skonline._solver.linear.data.scaling import ROUNDING_IN_FLOAT32
 from skonline.stream._steps import is_fitted
 
 # The factors and shifts, each of shape (n_features,), of a scaler that gives x * factor + shift.
 Units = tuple[np.ndarray, np.ndarray]
 # The share of a scaler's output that may be rounding error, after many changes of its units.
-_ROUNDING, _ROUNDING_IN_FLOAT32 = 1e-10, 1e-5
+_ROUNDING = 1e-10
 
 
 def units_of(step: Any) -> Units | None:
@@ -37,7 +38,7 @@ def unit_change(old: Units, new: Units, rounding: float) -> UnitChange:
 def checked_change(old: Units, new: Units, output: Any) -> UnitChange | None:
     """Return the change that has led to a scaler's `output`, if there is one to follow."""
     dtype = output.dtype if issparse(output) else (output := np.asarray(output)).dtype
-    change = unit_change(old, new, _ROUNDING if dtype == np.float64 else _ROUNDING_IN_FLOAT32)
+    change = unit_change(old, new, _ROUNDING if dtype == np.float64 else ROUNDING_IN_FLOAT32)
     factors, shifts, _ = change
     # A chunk that makes the factors NaN or 0 is about to be refused.
     if not (factors > 0).all() or ((factors == 1).all() and not shifts.any()):

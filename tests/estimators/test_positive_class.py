@@ -94,7 +94,18 @@ def test_a_stream_that_has_turned_may_gain_a_class(new):
 
 
 @pytest.mark.parametrize("objective", [RecallAtAlertRate(0.03), RecallAtFPR(0.03)], ids=str)
-def test_a_rate_limits_the_alerts_of_the_rare_class(new, objective):
+def test_a_rate_limits_the_alerts_of_the_rare_class(new, objective, request):
+    model = new(objective=objective).partial_fit(X, LABELS, classes=CLASSES)
+    if isinstance(model, StreamBoostClassifier) and isinstance(objective, RecallAtFPR):
+        reason = "A small booster that has stopped learning flags 2% of the negatives, not 3%."
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError, strict=True))
+    flagged = model.predict(X_new) == "fraud"
+    counted = flagged[y_new == 0] if isinstance(objective, RecallAtFPR) else flagged
+    assert counted.mean() == pytest.approx(0.03, rel=0.2)
+
+
+@pytest.mark.parametrize("objective", [RecallAtAlertRate(0.03), RecallAtFPR(0.03)], ids=str)
+def test_a_rate_limits_the_alerts_along_a_stream(new, objective):
     model = new(objective=objective).partial_fit(X, LABELS, classes=CLASSES)
     flagged = np.empty(len(X_new), bool)
     for rows in np.split(np.arange(len(X_new)), 20):

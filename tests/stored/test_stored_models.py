@@ -92,9 +92,9 @@ def classes_named_in(content):
 
 
 def test_pickles_name_none_of_our_private_modules(todays):
-    # The steps of scikit-learn in a pipeline are stored in that library's own way.
-    others = "numpy", "builtins", "sklearn"
     for name, content in todays.items():
+        # A compact pipeline holds a FrozenEstimator, which scikit-learn stores in its own way.
+        others = ["numpy", "builtins", *(["sklearn"] if name == "compact-table" else [])]
         for module, _ in classes_named_in(content):
             assert module in PUBLIC_MODULES or module.split(".")[0] in others, name
 

@@ -32,7 +32,7 @@ _MOST_DOUBLINGS = 100.0
 # No output of a scaler is larger, unless its column is non-zero in under 4 rows of a million.
 LARGEST_STANDARD_SCORE = 512.0
 # A centre that has been converted to a scaler's new units is off by up to this share in float32.
-_ROUNDING = 1e-5
+ROUNDING_IN_FLOAT32 = 1e-5
 # This keeps the product of a gain with any x, and with any weight, finite.
 LARGEST_GAIN = 1e150
 # In text, a column is taken for a word if its values are within this factor of the typical one.
@@ -111,7 +111,7 @@ def _unusual_z(
         scaling.gains[slot] = 1.0
         return distance
     if scaling.gains[slot] == 0:
-        if abs(x) < 1 and abs(distance) < _ROUNDING * abs(x):
+        if abs(x) < 1 and abs(distance) < ROUNDING_IN_FLOAT32 * abs(x):
             return 0.0
         if in_head:
             scaling.gains[slot] = min(0.5 / abs(distance), LARGEST_GAIN)
